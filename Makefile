@@ -1,0 +1,36 @@
+PYTHON ?= python3
+BIN := .venv/bin
+ifndef DEMO
+DEMO := outputs/demo-$(shell date +%Y%m%d-%H%M%S)
+endif
+
+.PHONY: install demo test format benchmarks
+
+install: .venv/.installed
+
+.venv/.installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	touch $@
+
+demo: install
+	$(BIN)/python train.py experiment=classifier data=synthetic budget=demo output_dir="$(DEMO)/classifier"
+	$(BIN)/python train.py experiment=pcnet data=synthetic data.split=calibration budget=demo \
+		recognizer=trained recognizer.weights="$(DEMO)/classifier" output_dir="$(DEMO)/pcnet"
+	$(BIN)/python train.py experiment=confidence data=synthetic data.split=calibration budget=demo \
+		recognizer=trained recognizer.weights="$(DEMO)/classifier" output_dir="$(DEMO)/confidence"
+	$(BIN)/python evaluate.py data=synthetic data.split=test verifier="$(DEMO)/confidence/verifier" \
+		pcnet="$(DEMO)/pcnet/pcnet.safetensors" output_dir="$(DEMO)/evaluation"
+
+test: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest --numprocesses 2
+
+format: install
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+benchmarks: install
+	$(BIN)/python -m benchmarks

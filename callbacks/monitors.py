@@ -1,0 +1,61 @@
+"""Watching the data that a training run gets."""
+
+import logging
+import time
+from pathlib import Path
+from typing import Any
+
+from pytorch_lightning import Callback, LightningModule, Trainer
+
+from faceuq.batches import FaceBatch
+from faceuq.imaging.status import Status, is_acquired
+from faceuq.io.spreadsheet import write_csv
+
+log = logging.getLogger(__name__)
+
+
+class Throughput(Callback):
+    """Logs faces per second over all processes, and the share of the time spent waiting for the loader."""
+
+    def __init__(self) -> None:
+        self._faces, self._waiting, self._working, self._mark = 0, 0.0, 0.0, time.perf_counter()
+
+    def _lap(self) -> float:
+        last, self._mark = self._mark, time.perf_counter()
+        return self._mark - last
+
+    def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
+        self._lap()
+
+    on_validation_end = on_train_epoch_start
+
+    def on_train_batch_start(self, trainer: Trainer, module: LightningModule, batch: FaceBatch, batch_index: int) -> None:
+        self._waiting += self._lap()
+
+    def on_train_batch_end(self, trainer: Trainer, module: LightningModule, outputs: Any, batch: FaceBatch, batch_index: int) -> None:
+        self._working += self._lap()
+        self._faces += len(batch) * trainer.world_size
+        if trainer.global_step % trainer.log_every_n_steps == 0:  # type: ignore[attr-defined]
+            elapsed = self._waiting + self._working
+            module.log_dict({"train/faces_per_second": self._faces / elapsed, "train/loader_wait": self._waiting / elapsed})
+            self._faces, self._waiting, self._working = 0, 0.0, 0.0
+
+
+class SkippedFaces(Callback):
+    """Lists the training images that could not be used, in `skipped_faces_<rank>.csv`."""
+
+    def __init__(self) -> None:
+        self._skipped: dict[int, int] = {}
+
+    def on_train_batch_start(self, trainer: Trainer, module: LightningModule, batch: FaceBatch, *_: Any, **__: Any) -> None:
+        failed = ~is_acquired(batch.status)
+        self._skipped.update(zip(batch.rows[failed].tolist(), batch.status[failed].tolist(), strict=True))
+
+    on_validation_batch_start = on_train_batch_start
+
+    def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
+        if self._skipped:
+            names = trainer.datamodule.dataset.faces.names  # type: ignore[attr-defined]
+            path = Path(trainer.default_root_dir) / f"skipped_faces_{trainer.global_rank}.csv"
+            write_csv(path, ("file", "reason"), ((names[row].as_py(), Status(why).label) for row, why in sorted(self._skipped.items())))
+            log.warning("%d images could not be used. They are listed in %s.", len(self._skipped), path)

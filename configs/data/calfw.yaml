@@ -1,0 +1,6 @@
+defaults:
+  - base
+
+_target_: faceuq.datamodules.CrossLFW
+root: ???
+pairs: null

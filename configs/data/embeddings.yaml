@@ -1,0 +1,6 @@
+defaults:
+  - base
+
+_target_: faceuq.datamodules.Embeddings
+path: ???
+pairs: null

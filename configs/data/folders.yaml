@@ -1,0 +1,5 @@
+defaults:
+  - base
+
+_target_: faceuq.datamodules.Folders
+root: ??? # holds a folder per person

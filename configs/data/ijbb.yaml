@@ -1,0 +1,4 @@
+defaults:
+  - ijbc
+
+release: ijbb

@@ -1,0 +1,7 @@
+defaults:
+  - base
+
+_target_: faceuq.datamodules.IJB
+root: ???
+release: ijbc
+protocol: sets # or covariate

@@ -1,0 +1,9 @@
+defaults:
+  - base
+
+_target_: faceuq.datamodules.Scores
+path: ???
+non_mated: null # pyeer's second file; path then holds the mated scores
+histogram: false # line i of non_mated counts the scores equal to i
+distances: false # lower is more alike
+groups: [] # columns by which to break down the error rates

@@ -1,0 +1,2 @@
+embedding_norm:
+  _target_: faceuq.estimators.EmbeddingNorm

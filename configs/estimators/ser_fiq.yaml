@@ -1,0 +1,2 @@
+ser_fiq:
+  _target_: faceuq.estimators.SerFiq

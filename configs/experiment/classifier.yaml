@@ -1,0 +1,8 @@
+# @package _global_
+defaults:
+  - /model: classifier
+
+name: classifier
+product: recognizer.safetensors
+data:
+  per_person: 2

@@ -1,0 +1,10 @@
+# @package _global_
+# Without recognizer=, a teacher is first trained on each half of the people.
+defaults:
+  - /model: quality
+  - /model@teacher: classifier
+
+name: pcnet
+product: pcnet.safetensors
+model:
+  _target_: faceuq.lightning_modules.PCNet

@@ -1,0 +1,4 @@
+defaults:
+  - base
+
+alpha: 2

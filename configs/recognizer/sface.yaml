@@ -1,0 +1,4 @@
+defaults:
+  - base
+
+weights: null # null: the hub's

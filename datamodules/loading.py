@@ -1,0 +1,90 @@
+"""From rows of a table to batches of crops."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch.utils.data import Dataset
+
+from faceuq.arrays import Array
+from faceuq.batches import FaceBatch
+from faceuq.hashing import short_hash
+from faceuq.imaging.acquisition import Acquired, Acquirer
+from faceuq.records import Faces
+from faceuq.workflows.interfaces import Transform
+
+
+class Draw(NamedTuple):
+    """The faces of one batch. `number` differs between the batches of a training run, and is None outside it."""
+
+    rows: Array
+    number: int | None = None
+
+
+@dataclass(frozen=True)
+class Batches(Dataset[FaceBatch]):
+    """Indexed by `Draw`, so that a worker makes a whole batch."""
+
+    faces: Faces
+    acquirer: Acquirer
+    transforms: Sequence[Transform]
+    seed: int
+
+    def face(self, row: int, number: int | None = None) -> Acquired:
+        if not self.transforms and number is None:
+            return self.acquirer.face(self.faces, row)
+        # Seeded by name, not by row or worker, so that a face is degraded alike in any table and process.
+        rng = np.random.default_rng(short_hash(f"{self.seed}/{number}/{self.faces.names[row].as_py()}".encode()))
+        acquired = self.acquirer.face(self.faces, row, None if number is None else rng)
+        for transform in self.transforms:
+            seed = int(rng.integers(2**63))
+            acquired = acquired._replace(images={crop: transform(image, seed) for crop, image in acquired.images.items()})
+        return acquired
+
+    def __getitem__(self, draw: Draw) -> FaceBatch:
+        status, images, photo = zip(*(self.face(row, draw.number) for row in draw.rows.tolist()), strict=True)
+        person = np.full(len(draw.rows), -1) if self.faces.person is None else self.faces.person[draw.rows]
+        return FaceBatch(
+            {crop: torch.from_numpy(np.stack([each[crop] for each in images])) for crop in self.acquirer.crops},
+            *(torch.tensor(column, dtype=torch.int64) for column in (draw.rows, person, status, photo)),
+        )
+
+
+def in_order(rows: Array, batch_size: int) -> list[Draw]:
+    return [Draw(rows[start : start + batch_size]) for start in range(0, len(rows), batch_size)]
+
+
+class BalancedBatches:
+    """Batches of people drawn with equal chance, with up to `per_person` different faces of each.
+
+    Batch n depends on the seed and n alone. `position` says how many batches each process has trained on, so a run
+    that resumes continues exactly where it stopped, and there is no state to save.
+    """
+
+    def __init__(
+        self, rows: Array, person: Array, batch_size: int, per_person: int, seed: int, position: Callable[[], int], rank: int = 0, world: int = 1, multiple: int = 1
+    ) -> None:
+        order = np.argsort(person, kind="stable")
+        self.rows = rows[order]
+        _, self.starts, self.sizes = np.unique(person[order], return_index=True, return_counts=True)
+        self.batch_size, self.per_person, self.seed = batch_size, per_person, seed
+        self.position, self.rank, self.world = position, rank, world
+        self.length = max(1, len(rows) // (batch_size * world * multiple)) * multiple
+
+    def __len__(self) -> int:
+        return self.length
+
+    def __iter__(self) -> Iterator[Draw]:
+        first = self.position()
+        return (self.draw(step * self.world + self.rank) for step in range(first, first + self.length))
+
+    def draw(self, number: int) -> Draw:
+        rng = np.random.default_rng([self.seed, number])
+        people = rng.choice(len(self.sizes), min(len(self.sizes), self.batch_size), replace=False)
+        each = max(self.per_person, -(-self.batch_size // len(people)))  # more of each when people are few
+        counts = np.minimum(self.sizes[people], each)
+        needed = np.searchsorted(counts.cumsum(), self.batch_size) + 1
+        places = [self.starts[who] + rng.choice(self.sizes[who], count, replace=False) for who, count in zip(people[:needed], counts, strict=False)]
+        return Draw(self.rows[np.concatenate(places)[: self.batch_size]], number)

@@ -1,0 +1,52 @@
+"""Generated faces, for trying things out where no real ones are at hand."""
+
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from faceuq.errors import StrPath, check_choice, check_count
+from faceuq.imaging.decoding import encode_jpeg
+from faceuq.io.atomic import atomic
+from faceuq.io.cache import cache_folder
+from faceuq.records import DataSet
+
+from .base import FaceDataModule
+from .drawing import TRAITS, draw_face
+from .folders import read_folders
+
+SPLITS = ("train", "calibration", "test")
+_VERSION = 1
+
+
+def write_faces(folder: Path, split: str, people: int, images: int, size: int) -> None:
+    """A folder per person. No person is in two splits."""
+    for person in range(people):
+        rng = np.random.default_rng([SPLITS.index(split), person])
+        traits, own = rng.random(TRAITS), folder / f"generated_{split}_{person:04d}"
+        own.mkdir(parents=True)
+        for number in range(images):
+            (own / f"{number:02d}.jpg").write_bytes(encode_jpeg(draw_face(traits, rng, size)))
+
+
+class Synthetic(FaceDataModule):
+    """The images are written once, below `root` or in the cache."""
+
+    def __init__(self, split: str = "train", people: int = 400, images: int = 8, size: int = 64, root: StrPath | None = None, **options: Any) -> None:
+        super().__init__(**{"crop": {"size": size}, **options})
+        check_choice("data.split", split, SPLITS)
+        check_count("data.people", people)
+        check_count("data.images", images)
+        self.recipe, self.root = (split, people, images, size), root
+
+    def read(self) -> DataSet:
+        root = Path(self.root).expanduser() if self.root else cache_folder(f"synthetic-{_VERSION}")
+        folder = root / "{}-{}x{}-{}px".format(*self.recipe)
+        if not folder.exists():
+            # Another process may finish the same folder first.
+            with suppress(FileExistsError), atomic(folder) as partial:
+                write_faces(partial, *self.recipe)
+        faces = replace(read_folders(folder).faces, aligned=True)
+        return DataSet(faces, notes=("These faces are generated drawings. The figures say nothing about real people.",))

@@ -1,0 +1,135 @@
+"""What an analysis produces. Reports, plots and loggers are all made from these records."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ..arrays import Array, Values, as_array
+
+_LABELS = {
+    "pcnet": "PCNet",
+    "mnet": "MNet",
+    "qnet": "QNet",
+    "ser_fiq": "SER-FIQ",
+    "insightface": "InsightFace's pooling",
+    "mean": "unweighted mean",
+    "score_uncertainty_full": "score uncertainty, full covariance",
+}
+
+
+def label(name: str) -> str:
+    return _LABELS.get(name, name.replace("_", " "))
+
+
+def percent(share: float) -> str:
+    """With three significant digits, since error rates span many decades."""
+    return f"{100 * share:.3g}%" if share == 0 or share >= 1e-6 else f"{100 * share:.7f}%"
+
+
+class Series:
+    """A `reference` line, such as an oracle, is drawn in grey."""
+
+    def __init__(self, label: str, x: Values, y: Values, reference: bool = False) -> None:
+        self.label, self.x, self.y, self.reference = label, as_array(x), as_array(y), reference
+
+
+@dataclass(frozen=True)
+class Chart:
+    name: str
+    title: str
+    x_label: str
+    y_label: str
+    series: list[Series]
+    log: str = ""  # the axes that are logarithmic: "x", "y" or "xy"
+    shares: str = "xy"  # the axes that are shown in per cent
+
+
+class Panel(NamedTuple):
+    title: str
+    counts: Array
+    extent: tuple[float, float, float, float]
+
+
+@dataclass(frozen=True)
+class HeatMaps:
+    """Confidence against score."""
+
+    name: str
+    title: str
+    panels: list[Panel]
+    threshold: float
+
+
+@dataclass(frozen=True)
+class Table:
+    """`formats` has a format specification for each column, or `%` for `percent`. A tuple is an interval."""
+
+    name: str
+    title: str
+    header: Sequence[str]
+    formats: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+
+    @staticmethod
+    def _text(cell: Any, spec: str) -> str:
+        if isinstance(cell, tuple):
+            return " to ".join(Table._text(end, spec) for end in cell)
+        if cell is None or cell != cell:
+            return "n/a"
+        return cell if isinstance(cell, str) else percent(cell) if spec == "%" else format(cell, spec)
+
+    def text_rows(self) -> list[list[str]]:
+        return [list(map(self._text, row, self.formats)) for row in self.rows]
+
+    def plain_rows(self) -> list[list[Any]]:
+        """Numbers stay numbers, and intervals become text."""
+        return [[self._text(cell, spec) if isinstance(cell, tuple) else cell for cell, spec in zip(row, self.formats, strict=True)] for row in self.rows]
+
+
+class Card(NamedTuple):
+    pictures: list[Array]
+    lines: list[str]
+
+
+@dataclass(frozen=True)
+class Gallery:
+    title: str
+    cards: list[Card]
+
+
+class Finding(NamedTuple):
+    tone: str  # "headline", "good", "bad" or "neutral"
+    text: str
+
+
+@dataclass
+class Section:
+    """A `private` section holds faces, or the user's own text such as file names."""
+
+    title: str
+    text: str = ""
+    findings: list[Finding] = field(default_factory=list)
+    metrics: dict[str, Any] = field(default_factory=dict)
+    tables: list[Table] = field(default_factory=list)
+    figures: list[Chart | HeatMaps] = field(default_factory=list)
+    galleries: list[Gallery] = field(default_factory=list)
+    private: bool = False
+
+
+@dataclass(frozen=True)
+class Results:
+    title: str
+    about: dict[str, str]
+    notes: list[str]
+    sections: list[Section]
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [finding for section in self.sections for finding in section.findings]
+
+    @property
+    def metrics(self) -> dict[str, Any]:
+        merged: dict[str, Any] = {}
+        for key, value in (item for section in self.sections for item in section.metrics.items()):
+            merged[key] = merged[key] | value if key in merged else value
+        return merged

@@ -1,0 +1,1 @@
+"""Command-line entry points. Heavy imports wait until the arguments are parsed."""

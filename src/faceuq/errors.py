@@ -1,0 +1,42 @@
+"""The error that users see, and the checks that many places share."""
+
+from collections.abc import Collection
+from os import PathLike
+from pathlib import Path
+
+StrPath = str | PathLike[str]
+
+
+class FaceuqError(ValueError):
+    """Bad input or an impossible request. The message names the cause and the remedy."""
+
+
+def existing_file(path: StrPath, what: str) -> Path:
+    found = Path(path).expanduser()
+    if not found.is_file():
+        problem = "is a folder, not a file" if found.is_dir() else "does not exist"
+        raise FaceuqError(f"The {what} {found} {problem}. Check the path.")
+    return found
+
+
+def existing_folder(path: StrPath, what: str) -> Path:
+    found = Path(path).expanduser()
+    if not found.is_dir():
+        problem = "is a file, not a folder" if found.exists() else "does not exist"
+        raise FaceuqError(f"The {what} {found} {problem}. Check the path.")
+    return found
+
+
+def check_choice(option: str, value: object, choices: Collection[object]) -> None:
+    if value not in choices:
+        raise FaceuqError(f"{option} cannot be {value!r}. Choose from: {', '.join(map(str, choices))}.")
+
+
+def check_rate(option: str, value: object) -> None:
+    if not isinstance(value, int | float) or not 0 < value < 1:
+        raise FaceuqError(f"{option} must be a number between 0 and 1, not {value!r}.")
+
+
+def check_count(option: str, value: object, least: int = 1) -> None:
+    if not isinstance(value, int) or value < least:
+        raise FaceuqError(f"{option} must be a whole number of at least {least}, not {value!r}.")

@@ -1,0 +1,122 @@
+"""All that a recogniser can say about a batch of faces. Nothing is computed until an estimator asks."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ..errors import FaceuqError
+from ..hashing import fingerprint
+from ..imaging.crops import Crop
+from ..networks.inference import frozen, precision
+from ..networks.recognizer import Recognizer
+from ..networks.trunk import Trunk
+from ..uncertainty.dropout import Dropout
+from ..uncertainty.last_layer import LastLayer, dropout_mask
+
+_CPU_PIXELS = 16 * 112 * 112  # per forward pass, so that activations stay in the processor's cache
+
+
+class Observer(nn.Module):
+    """A recogniser, with the way that a run uses it. It stays in evaluation mode."""
+
+    def __init__(self, recognizer: Recognizer, dropout: Dropout | None = None, mirror: bool = False, fast: bool = False) -> None:
+        super().__init__()
+        self.__dict__["recognizer"] = recognizer  # not a submodule: only the frozen copy runs
+        self.dropout, self.mirror, self.fast = dropout or Dropout(), mirror, fast
+        self.crop, self.preprocessing = recognizer.crop, recognizer.blueprint.preprocessing
+        self._prepared: dict[torch.device, tuple[Trunk, LastLayer]] = {}
+
+    recognizer: Recognizer
+
+    def fingerprint(self) -> str:
+        return fingerprint(self.recognizer.fingerprint(), self.dropout, self.mirror, self.fast)
+
+    def on(self, device: torch.device) -> tuple[Trunk, LastLayer]:
+        if device not in self._prepared:
+            with torch.autocast(device.type, enabled=False):
+                layer = self.recognizer.last_layer(self.dropout)
+                layer = replace(layer, weight=layer.weight.to(device), bias=layer.bias.to(device))
+                self._prepared[device] = frozen(self.recognizer, self.crop.size).trunk.to(device), layer.doubled() if self.mirror else layer
+        return self._prepared[device]
+
+    def forward(self, images: Mapping[Crop, Tensor], stages: bool = False) -> "Observation":
+        return Observation(self, images, stages)
+
+
+class Observation:
+    """With mirroring, the features of both views stand side by side and their embeddings are summed."""
+
+    def __init__(self, observer: Observer, images: Mapping[Crop, Tensor], stages: bool) -> None:
+        self._observer, self._images, self._wants_stages = observer, images, stages
+        self.dropout = observer.dropout
+
+    def images(self, crop: Crop | None = None) -> Tensor:
+        """(n, height, width, 3) RGB bytes, by default as the recogniser sees them."""
+        return self._images[crop or self._observer.crop]
+
+    @cached_property
+    def layer(self) -> LastLayer:
+        return self._observer.on(self.images().device)[1]
+
+    def _run_trunk(self, images: Tensor, stages: bool = False) -> list[Tensor]:
+        trunk = self._observer.on(images.device)[0]
+        results = []
+        with torch.no_grad(), precision(images.device, self._observer.fast):
+            for view in [images, images.flip(2)] if self._observer.mirror else [images]:
+                pixels = self._observer.preprocessing(view)
+                results.append(trunk.with_stages(pixels) if stages else (trunk(pixels),))
+        return [torch.cat(views, dim=1).float() for views in zip(*results, strict=True)]
+
+    @cached_property
+    def _outputs(self) -> list[Tensor]:
+        images = self.images()
+        step = max(4, _CPU_PIXELS // images.shape[1] ** 2) if images.is_cpu else len(images)
+        parts = [self._run_trunk(part, self._wants_stages) for part in images.split(step)]
+        return [torch.cat(output) for output in zip(*parts, strict=True)]
+
+    @property
+    def features(self) -> Tensor:
+        """What enters the last linear layer."""
+        return self._outputs[0]
+
+    @property
+    def stages(self) -> Tensor:
+        """The pooled statistics of each stage of the trunk, side by side."""
+        if not self._wants_stages:
+            raise FaceuqError("An estimator that reads faces.stages must set needs_stages = True.")
+        return self._outputs[1]
+
+    @cached_property
+    def embeddings(self) -> Tensor:
+        """Not scaled to unit length."""
+        features = self.features
+        with precision(features.device, fast=False):
+            return self.layer.embed(features)
+
+    @cached_property
+    def samples(self) -> Tensor:
+        """Unit stochastic embeddings: (n, passes, dimensions)."""
+        if self.dropout.mode != "network":
+            return self.layer.sample(self.features, self.dropout.passes, self.dropout.seed)
+        generator = torch.Generator().manual_seed(self.dropout.seed)
+
+        def drop(output: Tensor, axis: int) -> Tensor:
+            shape = list(output.shape[1:])
+            if self.layer.run > 1 or self.dropout.kind == "channel":
+                shape = [size if at == axis % output.ndim else 1 for at, size in enumerate(shape, start=1)]
+            return output * dropout_mask(tuple(shape), self.dropout.stage_rate, generator).to(output)
+
+        with self._observer.on(self.images().device)[0].tapped(drop):
+            passes = [self._run_trunk(self.images())[0] * self.layer.mask(generator) for _ in range(self.dropout.passes)]
+        return torch.stack([F.normalize(self.layer.embed(features)) for features in passes], dim=1)
+
+    @cached_property
+    def std(self) -> Tensor:
+        """The standard deviation of the unit embedding under dropout, per dimension."""
+        if self.dropout.mode == "closed_form":
+            return self.layer.std(self.features, self.embeddings)
+        return self.samples.std(dim=1)

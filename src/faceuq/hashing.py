@@ -1,0 +1,41 @@
+"""Fingerprints for caches and reports."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import xxhash
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+
+def fingerprint(*parts: object) -> str:
+    """A digest of values whose `repr` says everything about them."""
+    return xxhash.xxh3_128_hexdigest(repr(parts).encode())
+
+
+def short_hash(data: bytes) -> int:
+    """A digest that fits a signed 64-bit integer."""
+    return xxhash.xxh3_64_intdigest(data) >> 1
+
+
+def tensors_fingerprint(tensors: Mapping[str, "Tensor"]) -> str:
+    digest = xxhash.xxh3_128()
+    for name, tensor in sorted(tensors.items()):
+        digest.update(f"{name}{tuple(tensor.shape)}".encode())
+        digest.update(tensor.detach().cpu().contiguous().numpy().data)
+    return digest.hexdigest()
+
+
+def file_stamp(path: str | Path) -> str:
+    """Changes whenever the file does. The change time catches edits that restore the modification time."""
+    status = os.stat(path)
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
+
+
+def file_sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,42 @@
+"""Model files from the Hugging Face hub."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..errors import FaceuqError
+from ..hashing import file_sha256
+
+
+@dataclass(frozen=True)
+class HubFile:
+    repository: str
+    name: str
+    sha256: str
+
+    def fetch(self, option: str) -> Path:
+        """`option` is how the user would give a local copy."""
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+        try:
+            cached = try_to_load_from_cache(self.repository, self.name)
+            path = Path(cached if isinstance(cached, str) else hf_hub_download(self.repository, self.name))
+        except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
+            raise FaceuqError(
+                f"Could not download {self.name} from huggingface.co/{self.repository} ({type(error).__name__}). "
+                f"Fetch the file yourself, and pass {option}."
+            ) from error
+        if file_sha256(path) != self.sha256:
+            raise FaceuqError(f"{path} does not have the expected SHA-256. Delete it and try again, or pass {option}.")
+        return path
+
+
+YUNET = HubFile(
+    "opencv/face_detection_yunet",
+    "face_detection_yunet_2023mar.onnx",
+    "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4",
+)
+SFACE = HubFile(
+    "opencv/face_recognition_sface",
+    "face_recognition_sface_2021dec.onnx",
+    "0ba9fbfa01b5270c96627c4ef784da859931e02f04419c829e83484087c34e79",
+)

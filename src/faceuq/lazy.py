@@ -1,0 +1,17 @@
+"""Package exports that are imported on first use, since torch alone takes a second."""
+
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from typing import Any
+
+
+def exports(package: str, modules: Mapping[str, str]) -> Callable[[str], Any]:
+    """A module `__getattr__` that finds each name in the module given for it."""
+
+    def find(name: str) -> Any:
+        if name not in modules:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        module = import_module(modules[name], package)
+        return module if modules[name] == f".{name}" else getattr(module, name)
+
+    return find

@@ -1,0 +1,141 @@
+"""Error rates at a threshold. A pair matches when `score >= threshold`."""
+
+import math
+from bisect import bisect_left
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..arrays import Values, as_tensor, like
+from ..errors import FaceuqError, check_rate
+from ..kernels import count, select, sort
+from .inputs import check_both_classes, labelled
+
+
+class OperatingPoint(NamedTuple):
+    threshold: float
+    fmr: float
+    fnmr: float
+
+    @property
+    def tar(self) -> float:
+        return 1 - self.fnmr
+
+    @property
+    def half_total_error(self) -> float:
+        return (self.fmr + self.fnmr) / 2
+
+
+class DetCurve(NamedTuple):
+    """One point per distinct score in ascending order, and a last one at which nothing matches."""
+
+    threshold: Any
+    fmr: Any
+    fnmr: Any
+
+
+def allowed_false_matches(fmr: float, non_mated: int) -> int:
+    """`floor(fmr * n)` of the decimal that was typed: in floating point, 0.29 * 100 is below 29."""
+    check_rate("The target FMR", float(fmr))
+    return math.floor(Fraction(str(float(fmr))) * non_mated)
+
+
+def next_above(scores: Tensor) -> Tensor:
+    return torch.nextafter(scores, scores.new_tensor(math.inf))
+
+
+class ScoreDistributions:
+    """Both classes' scores, sorted once, from which any operating point is a look-up."""
+
+    def __init__(self, scores: Values, mated: Values) -> None:
+        values, labels = labelled(scores, mated)
+        self.mated, self.non_mated = sort(select(values, labels)), sort(select(values, ~labels))
+        check_both_classes(len(self.mated), len(self.non_mated))
+
+    def _errors(self, thresholds: Tensor) -> tuple[Tensor, Tensor]:
+        false_matches = len(self.non_mated) - torch.searchsorted(self.non_mated, thresholds)
+        return false_matches, torch.searchsorted(self.mated, thresholds)
+
+    def rates(self, thresholds: Tensor) -> tuple[Tensor, Tensor]:
+        """FMR and FNMR at each threshold."""
+        false_matches, false_non_matches = self._errors(thresholds.to(self.mated))
+        return false_matches.double() / len(self.non_mated), false_non_matches.double() / len(self.mated)
+
+    def at_threshold(self, threshold: Tensor) -> OperatingPoint:
+        return OperatingPoint(float(threshold), *map(float, self.rates(threshold)))
+
+    def resolves(self, fmr: float) -> bool:
+        return allowed_false_matches(fmr, len(self.non_mated)) > 0
+
+    def at_fmr(self, fmr: float) -> OperatingPoint:
+        """The lowest threshold whose FMR does not exceed the target."""
+        if not self.resolves(fmr):
+            raise FaceuqError(
+                f"{len(self.non_mated):,} non-mated pairs cannot resolve an FMR of {fmr:g}. "
+                f"That takes at least {math.ceil(1 / fmr):,}: add pairs, or raise the target."
+            )
+        return self.at_threshold(next_above(self.non_mated[-1 - allowed_false_matches(fmr, len(self.non_mated))]))
+
+    def nearest(self, fmr: float) -> OperatingPoint:
+        """InsightFace's rule: the corner of the ROC nearest to the target, which may exceed it."""
+        thresholds = self.thresholds()
+        corner = torch.ones_like(thresholds, dtype=torch.bool)
+        false_matches, false_non_matches = self._errors(thresholds)
+        corner[1:-2] = ((false_matches.diff(n=2) != 0) | (false_non_matches.diff(n=2) != 0))[:-1]
+        distance = (false_matches[corner].double() / len(self.non_mated) - fmr).abs()
+        return self.at_threshold(thresholds[corner][distance.argmin()])
+
+    def thresholds(self) -> Tensor:
+        distinct = sort(torch.cat([self.mated, self.non_mated])).unique_consecutive()
+        return torch.cat([distinct, next_above(distinct[-1:])])
+
+    def equal_error(self) -> OperatingPoint:
+        """The point at which FMR and FNMR are closest. The EER is their mean."""
+
+        def crossed(score: Tensor) -> bool:
+            point = self.at_threshold(score)
+            return point.fnmr >= point.fmr
+
+        candidates = []
+        for scores in (self.mated, self.non_mated):
+            first = bisect_left(range(len(scores)), True, key=lambda at, scores=scores: crossed(scores[at]))  # type: ignore[misc]
+            candidates += list(scores[max(0, first - 1) : first + 1])
+        return min(map(self.at_threshold, sorted(candidates, key=float)), key=lambda point: abs(point.fmr - point.fnmr))
+
+
+def fnmr_at_fmr(scores: Values, mated: Values, fmr: float) -> OperatingPoint:
+    """The operating point for a target FMR. The FMR reached never exceeds the target."""
+    return ScoreDistributions(scores, mated).at_fmr(fmr)
+
+
+def tar_at_far(scores: Values, mated: Values, far: float) -> float:
+    return fnmr_at_fmr(scores, mated, far).tar
+
+
+def eer(scores: Values, mated: Values) -> float:
+    return ScoreDistributions(scores, mated).equal_error().half_total_error
+
+
+def det_curve(scores: Values, mated: Values) -> DetCurve:
+    distributions = ScoreDistributions(scores, mated)
+    thresholds = distributions.thresholds()
+    return DetCurve(*(like(values, scores) for values in (thresholds, *distributions.rates(thresholds))))
+
+
+def accuracy(scores: Values, mated: Values, folds: Values) -> float:
+    """LFW's figure: the mean accuracy over folds, each at the threshold that is best on the others."""
+    values, labels = labelled(scores, mated)
+    fold = as_tensor(folds, values.device)
+    if fold.shape != values.shape or len(fold.unique()) < 2:
+        raise FaceuqError("folds must give each pair one of at least two fold numbers.")
+    results = []
+    for held_out in (fold == number for number in fold.unique()):
+        others = ScoreDistributions(values[~held_out], labels[~held_out])
+        thresholds = others.thresholds()
+        fmr, fnmr = others.rates(thresholds)
+        best = int((fmr * len(others.non_mated) + fnmr * len(others.mated)).round().argmin())
+        threshold = thresholds[max(0, best - 1) : best + 1].double().mean()  # midway through the best gap
+        results.append(count((values[held_out].double() >= threshold) == labels[held_out]) / count(held_out))
+    return sum(results) / len(results)

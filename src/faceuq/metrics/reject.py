@@ -1,0 +1,156 @@
+"""Error-versus-reject curves. Lowest quality goes first, and ties go together."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from ..arrays import Values, as_floats, as_tensor, like
+from ..errors import FaceuqError, check_choice
+from ..kernels import select, sort
+from .inputs import labelled, per_pair
+from .operating_points import ScoreDistributions, allowed_false_matches, fnmr_at_fmr, next_above
+
+LIMIT = 0.2
+REFIT_GRID = tuple(percent / 100 for percent in range(41))
+
+
+def step_area(x: Tensor, y: Tensor, limit: float) -> Tensor:
+    """The area up to `limit` under curves that hold each y until the next x, along the last dimension."""
+    return (F.pad(x.clamp(max=limit), (0, 1), value=limit).diff() * y).sum(-1)
+
+
+@dataclass(frozen=True)
+class RejectCurve:
+    """`error[i]` holds from `rejected[i]` until the next point."""
+
+    rejected: Any
+    error: Any
+    convention: str  # "fixed" or "refit"
+    extent: float = 1.0  # the share rejected up to which the curve is known
+
+    def pauc(self, limit: float = LIMIT) -> float:
+        """The plain area up to the limit."""
+        if not 0 < limit <= self.extent:
+            raise FaceuqError(f"The limit must be above 0 and at most {self.extent:g}, where this curve ends.")
+        return float(step_area(as_tensor(self.rejected), as_tensor(self.error), limit))
+
+    def relative_pauc(self, limit: float = LIMIT) -> float:
+        """The area as a share of what no rejection gives: 1 is no gain, lower is better, NaN means no errors."""
+        start = float(self.error[0])
+        return self.pauc(limit) / (start * limit) if start else math.nan
+
+    def at(self, shares: Values) -> Tensor:
+        rejected = as_tensor(self.rejected)
+        return as_tensor(self.error)[torch.searchsorted(rejected, as_floats(shares).to(rejected), right=True) - 1]
+
+
+def fixed_curve(wrong: Tensor, quality: Tensor, extent: float = 1.0) -> RejectCurve:
+    """The share of `wrong` among the pairs that remain, up to `extent` rejected."""
+    total = len(wrong)
+    if not total:
+        raise FaceuqError("There is no pair of the kind that this curve is about.")
+    levels, ties = sort(quality)[: math.floor(extent * total) + 1].unique_consecutive(return_counts=True)
+    gone = ties.cumsum(0) - ties
+    wrong_qualities = sort(select(quality, wrong))
+    remaining = len(wrong_qualities) - torch.searchsorted(wrong_qualities, levels)
+    return RejectCurve(gone.double() / total, remaining.double() / (total - gone), "fixed", extent)
+
+
+class RefitCurves:
+    """Reject curves whose threshold is set again on the pairs that remain, for one ranking of the pairs."""
+
+    def __init__(self, scores: Tensor, mated: Tensor, quality: Tensor, grid: Values = REFIT_GRID) -> None:
+        shares = as_floats(grid, scores.device).double()
+        if shares.ndim != 1 or not len(shares) or shares[0] != 0 or shares[-1] >= 1 or (shares.diff() <= 0).any():
+            raise FaceuqError("The grid must rise from 0 and stay below 1.")
+        self.shares = shares
+        self._scores, self._mated, self._quality = scores, mated, quality
+        # A pair stays when its quality reaches the cut, so tied pairs stay or go together.
+        ranked = sort(quality)
+        self._cuts = ranked[(shares * len(ranked) + 1e-6).long()]
+        self._mated_scores, self._mated_quality = select(scores, mated), select(quality, mated)
+        ranked_mated = sort(self._mated_quality)
+        self._mated_left = len(ranked_mated) - torch.searchsorted(ranked_mated, self._cuts)
+        self._non_mated_left = len(ranked) - torch.searchsorted(ranked, self._cuts) - self._mated_left
+
+    def curve(self, fmr: float, everything: ScoreDistributions) -> RejectCurve:
+        """The curve, for as many levels as leave enough pairs to resolve the target."""
+        everything.at_fmr(fmr)
+        allowed = [allowed_false_matches(fmr, left) for left in self._non_mated_left.tolist()]
+        levels = sum(bool(wrong and left) for wrong, left in zip(allowed, self._mated_left.tolist(), strict=True))
+        thresholds = self._thresholds(allowed[:levels], everything.non_mated)
+        low = self._mated_scores < thresholds.max()
+        scores, quality = select(self._mated_scores, low), select(self._mated_quality, low)
+        # Pairs below every threshold are errors at each level, so a sort counts them.
+        always = scores < thresholds.min()
+        certain = sort(select(quality, always))
+        scores, quality = select(scores, ~always), select(quality, ~always)
+        cuts = self._cuts[:levels]
+        errors = torch.stack([((quality >= cut) & (scores < at)).sum() for cut, at in zip(cuts, thresholds, strict=True)])
+        errors += len(certain) - torch.searchsorted(certain, cuts)
+        shares = self.shares[:levels]
+        return RejectCurve(shares, errors.double() / self._mated_left[:levels], "refit", float(shares[-1]))
+
+    def _thresholds(self, allowed: list[int], non_mated: Tensor) -> Tensor:
+        """Only the top non-mated scores can set a threshold. Take more of them until every level has enough."""
+        depth = 4 * (allowed[0] + 1)
+        while True:
+            top = (self._scores >= non_mated[-min(depth, len(non_mated))]) & ~self._mated
+            scores, order = select(self._scores, top).sort(descending=True)
+            quality = select(self._quality, top)[order]
+            found = [scores[quality >= cut][wrong : wrong + 1] for cut, wrong in zip(self._cuts, allowed, strict=False)]
+            if all(map(len, found)):
+                return next_above(torch.cat(found))
+            depth *= 8
+
+
+def _threshold(scores: Tensor, mated: Tensor, fmr: float, threshold: str | float) -> float:
+    return fnmr_at_fmr(scores, mated, fmr).threshold if isinstance(threshold, str) else float(threshold)
+
+
+def _like(curve: RejectCurve, scores: Values) -> RejectCurve:
+    return RejectCurve(like(curve.rejected, scores), like(curve.error, scores), curve.convention, curve.extent)
+
+
+def error_vs_reject(
+    scores: Values,
+    mated: Values,
+    quality: Values,
+    fmr: float = 1e-3,
+    threshold: str | float = "fixed",
+    *,
+    error: str = "fnmr",
+    grid: Values = REFIT_GRID,
+) -> RejectCurve:
+    """The error among the pairs that remain as those of lowest `quality` are rejected.
+
+    With `threshold="fixed"` or a number (Schlett et al.), x is the share of mated pairs rejected, or of non-mated
+    pairs for `error="fmr"`. With `"refit"` (Xie et al., Table 1), x is the share of all pairs, on `grid`.
+    """
+    values, labels = labelled(scores, mated)
+    ranking = per_pair(quality, "quality", values)
+    check_choice("error", error, ("fnmr",) if threshold == "refit" else ("fnmr", "fmr"))
+    if isinstance(threshold, str):
+        check_choice("threshold", threshold, ("fixed", "refit"))
+    if threshold == "refit":
+        return _like(RefitCurves(values, labels, ranking, grid).curve(fmr, ScoreDistributions(values, labels)), scores)
+    wrong = (values >= _threshold(values, labels, fmr, threshold)) != labels
+    chosen = labels if error == "fnmr" else ~labels
+    return _like(fixed_curve(select(wrong, chosen), select(ranking, chosen)), scores)
+
+
+def decision_risk(scores: Values, mated: Values, confidence: Values, fmr: float = 1e-3, threshold: float | None = None) -> RejectCurve:
+    """The share of wrong decisions among all remaining pairs, as the least confident are rejected."""
+    values, labels = labelled(scores, mated)
+    wrong = (values >= _threshold(values, labels, fmr, "fixed" if threshold is None else threshold)) != labels
+    return _like(fixed_curve(wrong, per_pair(confidence, "confidence", values)), scores)
+
+
+def oracle_risk(wrong: int, total: int, extent: float = 1.0) -> RejectCurve:
+    """Decision risk when the wrong decisions go first, one at a time."""
+    gone = torch.arange(min(wrong, total - 1, math.floor(extent * total)) + 1, dtype=torch.float64)
+    return RejectCurve(gone / total, (wrong - gone) / (total - gone), "fixed", extent)

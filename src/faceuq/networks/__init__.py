@@ -1,0 +1,1 @@
+"""Plain PyTorch networks and their weights."""

@@ -1,0 +1,95 @@
+"""An ONNX graph as a trunk. Its first output is the features, and the others are stages."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+import torch
+from torch import Tensor
+
+from .trunk import Trunk, pool_stage
+
+
+def with_outputs(model: onnx.ModelProto, names: list[str]) -> bytes:
+    """The model, cut down to what these tensors need."""
+    cut = onnx.ModelProto()
+    cut.CopyFrom(model)
+    needed, nodes = set(names), []
+    for node in reversed(model.graph.node):
+        if needed.intersection(node.output) or any(attribute.HasField("g") for attribute in node.attribute):
+            needed.update(node.input)
+            needed.update(name for attribute in node.attribute for inner in attribute.g.node for name in inner.input)
+            nodes.append(node)
+    constants = {tensor.name for tensor in model.graph.initializer}
+    kept = {
+        "node": reversed(nodes),
+        "initializer": [tensor for tensor in model.graph.initializer if tensor.name in needed],
+        "input": [value for value in model.graph.input if value.name not in constants or (model.ir_version < 4 and value.name in needed)],
+        "output": map(onnx.helper.make_empty_tensor_value_info, names),
+        "value_info": [],
+    }
+    for part, values in kept.items():
+        cut.graph.ClearField(part)
+        getattr(cut.graph, part).extend(values)
+    return cut.SerializeToString()
+
+
+class Session:
+    """Takes any batch as (n, 3, height, width) floats, whatever batch size, layout and type the graph fixes."""
+
+    def __init__(self, model: bytes) -> None:
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 4
+        options.intra_op_num_threads = torch.get_num_threads()
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # torch needs the cores next
+        providers = [name for name in ("CUDAExecutionProvider", "CPUExecutionProvider") if name in onnxruntime.get_available_providers()]
+        self._session = onnxruntime.InferenceSession(model, options, providers)
+        (self.input,) = self._session.get_inputs()
+        self.channels_last = self.input.shape[-1] == 3
+
+    def __call__(self, pixels: Tensor) -> list[Tensor]:
+        dtype = {"tensor(float16)": np.float16, "tensor(uint8)": np.uint8}.get(self.input.type, np.float32)
+        images = (pixels.permute(0, 2, 3, 1) if self.channels_last else pixels).cpu().numpy()
+        fixed = self.input.shape[0] if isinstance(self.input.shape[0], int) and self.input.shape[0] > 0 else len(images)
+        padded = np.resize(images, (-(-len(images) // fixed) * fixed, *images.shape[1:])) if len(images) % fixed else images
+        parts = [self._session.run(None, {self.input.name: np.ascontiguousarray(part, dtype)}) for part in np.split(padded, len(padded) // fixed)]
+        outputs = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
+        return [torch.from_numpy(output[: len(images)]).to(pixels.device, torch.float32) for output in outputs]
+
+
+class OnnxTrunk(Trunk):
+    graph: Tensor
+
+    def __init__(self, graph: Tensor, size: int) -> None:
+        super().__init__()
+        self.register_buffer("graph", graph)  # the serialised model, so that it is saved and hashed like weights
+        self.stages = {}
+        self.width = self(torch.zeros(1, 3, size, size)).shape[1]
+        metadata = {entry.key: entry.value for entry in self._model().metadata_props}
+        self.run = int(metadata.get("faceuq_run", 1))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in self.__dict__.items() if not isinstance(value, Session)}
+
+    def _model(self) -> onnx.ModelProto:
+        return onnx.load_from_string(self.graph.cpu().numpy().tobytes())
+
+    @cached_property
+    def _features_only(self) -> Session:
+        model = self._model()
+        return Session(with_outputs(model, [model.graph.output[0].name]))
+
+    @cached_property
+    def _everything(self) -> Session:
+        return Session(self._model().SerializeToString())
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        return self._features_only(pixels)[0].flatten(1)
+
+    def with_stages(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
+        features, *stages = self._everything(pixels)
+        pooled = [pool_stage(stage, 1 if stage.shape[2] == stage.shape[3] else -1) for stage in stages]
+        return features.flatten(1), torch.cat(pooled or [features.flatten(1)], dim=1)

@@ -1,0 +1,1 @@
+"""Results as plots, pages, tables and terminal output."""

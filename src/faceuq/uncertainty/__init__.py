@@ -1,0 +1,1 @@
+"""Dropout uncertainty of embeddings, scores and decisions."""

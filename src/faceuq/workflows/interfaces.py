@@ -1,0 +1,44 @@
+"""What the workflows expect of the datamodules, modules and callbacks that Hydra builds for them."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol, runtime_checkable
+
+from pytorch_lightning import Trainer
+
+from ..analysis.results import Results
+from ..arrays import Array
+from ..imaging.acquisition import Acquirer
+from ..imaging.crops import Crop
+from ..records import DataSet, Faces
+
+Transform = Callable[[Array, int], Array]
+"""Takes an image and a seed. Its `repr` says everything about it."""
+
+
+class FaceData(Protocol):
+    name: str
+    seed: int
+    allow_missing: bool
+    acquirer: Acquirer
+    degradation: Transform | None
+
+    @property
+    def dataset(self) -> DataSet: ...
+
+    @property
+    def split(self) -> tuple[Array, Array]: ...
+
+    def benchmark(self) -> DataSet: ...
+
+    def use_crops(self, crops: Sequence[Crop]) -> None: ...
+
+    def train_on(self, rows: Array) -> None: ...
+
+    def predict_on(self, faces: Faces, rows: Array, transform: Transform | None, seed: int) -> None: ...
+
+    def picture(self, faces: Faces, row: int) -> Array: ...
+
+
+@runtime_checkable
+class ResultsListener(Protocol):
+    def on_results(self, trainer: Trainer, results: Results) -> None: ...
