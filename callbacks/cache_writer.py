@@ -18,12 +18,16 @@ from faceuq.io.cache import CachedColumn
 class CacheWriter(Callback):
     """Each process writes its own faces. A failure goes to the column `failure`, and anything else to its own."""
 
-    def __init__(self, columns: Mapping[str, CachedColumn], every_seconds: float = 20, every_bytes: int = 2**26) -> None:
+    def __init__(
+        self, columns: Mapping[str, CachedColumn], every_seconds: float = 20, every_bytes: int = 2**26
+    ) -> None:
         self.columns, self.every_seconds, self.every_bytes = columns, every_seconds, every_bytes
         self._pending: dict[str, list[tuple[Array, Array]]] = defaultdict(list)
         self._bytes, self._since = 0, time.monotonic()
 
-    def on_predict_batch_end(self, trainer: Trainer, module: LightningModule, outputs: Any, batch: FaceBatch, *_: Any, **__: Any) -> None:
+    def on_predict_batch_end(
+        self, trainer: Trainer, module: LightningModule, outputs: Any, batch: FaceBatch, *_: Any, **__: Any
+    ) -> None:
         rows, status, photo = map(as_array, (batch.rows, batch.status, batch.photo))
         found = is_acquired(status)
         self._keep("failure", rows[~found], status[~found])

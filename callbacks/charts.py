@@ -1,20 +1,12 @@
 """Scalars, curves and tables for the loggers. Only aggregates are logged: no face, name or path."""
 
-from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.loggers import WandbLogger
 
 from faceuq.analysis.results import Chart, Results
-
-
-def _scalars(values: Any, name: str = "") -> Iterator[tuple[str, float]]:
-    if isinstance(values, Mapping):
-        for key, value in values.items():
-            yield from _scalars(value, f"{name}/{key}".lstrip("/"))
-    elif isinstance(values, int | float):
-        yield name, values
+from faceuq.nested import leaves
 
 
 def _wandb(trainer: Trainer) -> list[WandbLogger]:
@@ -25,7 +17,9 @@ def _plot(chart: Chart) -> Any:
     import wandb
 
     xs, ys = ([getattr(line, axis).tolist() for line in chart.series] for axis in "xy")
-    return wandb.plot.line_series(xs, ys, keys=[line.label for line in chart.series], title=chart.title, xname=chart.x_label)
+    return wandb.plot.line_series(
+        xs, ys, keys=[line.label for line in chart.series], title=chart.title, xname=chart.x_label
+    )
 
 
 class ValidationCurve(Callback):
@@ -48,10 +42,24 @@ class LogResults(Callback):
         import wandb
 
         sections = [section for section in results.sections if self.private or not section.private]
-        scalars = {name: value for section in sections for name, value in _scalars(section.metrics)}
+        scalars = {
+            "/".join(path): value
+            for section in sections
+            for path, value in leaves(section.metrics)
+            if isinstance(value, int | float)
+        }
         for logger in trainer.loggers:
             logger.log_metrics(scalars, step=0)
         for logger in _wandb(trainer):
-            charts = {f"curves/{figure.name}": _plot(figure) for section in sections for figure in section.figures if isinstance(figure, Chart)}
-            tables = {f"tables/{table.name}": wandb.Table(list(table.header), table.plain_rows()) for section in sections for table in section.tables}
+            charts = {
+                f"curves/{figure.name}": _plot(figure)
+                for section in sections
+                for figure in section.figures
+                if isinstance(figure, Chart)
+            }
+            tables = {
+                f"tables/{table.name}": wandb.Table(list(table.header), table.plain_rows())
+                for section in sections
+                for table in section.tables
+            }
             logger.log_metrics(charts | tables, step=0)

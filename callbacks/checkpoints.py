@@ -23,10 +23,12 @@ class AtomicCheckpoints(TorchCheckpointIO):
         try:
             return torch.load(path, map_location="cpu", weights_only=True)
         except (RuntimeError, EOFError, OSError, pickle.UnpicklingError) as error:
-            raise FaceuqError(f"The checkpoint {path} is damaged or holds more than weights. Delete it to start again.") from error
+            raise FaceuqError(
+                f"The checkpoint {path} is damaged or holds more than weights. Delete it to start again."
+            ) from error
 
 
-class Progress(ModelCheckpoint):
+class LastCheckpoint(ModelCheckpoint):
     """Keeps `last.ckpt`, from which a run that was stopped resumes."""
 
     def __init__(self, folder: Path, every_steps: int) -> None:

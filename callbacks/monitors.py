@@ -29,15 +29,21 @@ class Throughput(Callback):
 
     on_validation_end = on_train_epoch_start
 
-    def on_train_batch_start(self, trainer: Trainer, module: LightningModule, batch: FaceBatch, batch_index: int) -> None:
+    def on_train_batch_start(
+        self, trainer: Trainer, module: LightningModule, batch: FaceBatch, batch_index: int
+    ) -> None:
         self._waiting += self._lap()
 
-    def on_train_batch_end(self, trainer: Trainer, module: LightningModule, outputs: Any, batch: FaceBatch, batch_index: int) -> None:
+    def on_train_batch_end(
+        self, trainer: Trainer, module: LightningModule, outputs: Any, batch: FaceBatch, batch_index: int
+    ) -> None:
         self._working += self._lap()
         self._faces += len(batch) * trainer.world_size
         if trainer.global_step % trainer.log_every_n_steps == 0:  # type: ignore[attr-defined]
             elapsed = self._waiting + self._working
-            module.log_dict({"train/faces_per_second": self._faces / elapsed, "train/loader_wait": self._waiting / elapsed})
+            module.log_dict(
+                {"train/faces_per_second": self._faces / elapsed, "train/loader_wait": self._waiting / elapsed}
+            )
             self._faces, self._waiting, self._working = 0, 0.0, 0.0
 
 
@@ -47,7 +53,9 @@ class SkippedFaces(Callback):
     def __init__(self) -> None:
         self._skipped: dict[int, int] = {}
 
-    def on_train_batch_start(self, trainer: Trainer, module: LightningModule, batch: FaceBatch, *_: Any, **__: Any) -> None:
+    def on_train_batch_start(
+        self, trainer: Trainer, module: LightningModule, batch: FaceBatch, *_: Any, **__: Any
+    ) -> None:
         failed = ~is_acquired(batch.status)
         self._skipped.update(zip(batch.rows[failed].tolist(), batch.status[failed].tolist(), strict=True))
 
@@ -57,5 +65,9 @@ class SkippedFaces(Callback):
         if self._skipped:
             names = trainer.datamodule.dataset.faces.names  # type: ignore[attr-defined]
             path = Path(trainer.default_root_dir) / f"skipped_faces_{trainer.global_rank}.csv"
-            write_csv(path, ("file", "reason"), ((names[row].as_py(), Status(why).label) for row, why in sorted(self._skipped.items())))
+            write_csv(
+                path,
+                ("file", "reason"),
+                ((names[row].as_py(), Status(why).label) for row, why in sorted(self._skipped.items())),
+            )
             log.warning("%d images could not be used. They are listed in %s.", len(self._skipped), path)

@@ -18,6 +18,8 @@ callbacks:
   results:
     _target_: faceuq.callbacks.LogResults
     private: ${wandb.private}
+progress_bar:
+  _target_: faceuq.callbacks.ProgressBar
 evaluator:
   _target_: faceuq.lightning_modules.MCDropoutEvaluator
 writer:

@@ -15,7 +15,7 @@ output_dir: outputs/train-${oc.env:FACEUQ_STARTED,now}
 split: train
 
 checkpoint:
-  _target_: faceuq.callbacks.Progress
+  _target_: faceuq.callbacks.LastCheckpoint
   every_steps: ${budget.checkpoint_every}
 checkpoint_io:
   _target_: faceuq.callbacks.AtomicCheckpoints

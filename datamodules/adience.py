@@ -39,11 +39,19 @@ class Adience(FaceDataModule):
         columns = ("user_id", "original_image", "face_id", "age", "gender")
         rows: dict[str, tuple[str, str, str]] = {}
         for fold in range(5):
-            file = find_file(root, (f"{folder}fold_{fold}_data.txt" for folder in ("", "folds/", "Folds/original_txt_files/")))
+            file = find_file(
+                root, (f"{folder}fold_{fold}_data.txt" for folder in ("", "folds/", "Folds/original_txt_files/"))
+            )
             table = read_table(file, "fold list", columns)
             values = (table.text(name, optional=name in ("age", "gender")).to_pylist() for name in columns)
             for user, image, person, age, gender in zip(*values, strict=True):
-                rows.setdefault(f"{user}/{prefix}.{person}.{image}", (person, _age_group(age), gender.lower().replace("u", "")))
+                rows.setdefault(
+                    f"{user}/{prefix}.{person}.{image}", (person, _age_group(age), gender.lower().replace("u", ""))
+                )
         people, ages, genders = zip(*rows.values(), strict=True)
         attributes = {"age": pa.array(ages), "gender": pa.array(genders)}
-        return DataSet(Faces(pa.array(list(rows)), ImageFolder.at(aligned or root / "faces"), attributes=attributes).with_people(people))
+        return DataSet(
+            Faces(
+                pa.array(list(rows)), ImageFolder.at(aligned or root / "faces"), attributes=attributes
+            ).with_people(people)
+        )

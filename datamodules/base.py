@@ -61,7 +61,12 @@ class FaceDataModule(LightningDataModule):
         self.val_fraction, self.val_faces = val_fraction, val_faces
         self.impostors, self.set_size = impostors, set_size
         self.augmentation, self.degradation = augmentation, degradation
-        self._landmarks, self._attributes, self._embeddings, self._qualities = landmarks, attributes, embeddings, qualities or {}
+        self._landmarks, self._attributes, self._embeddings, self._qualities = (
+            landmarks,
+            attributes,
+            embeddings,
+            qualities or {},
+        )
         self._aligned, self._detector = aligned, detector
         self.use_crops([Crop(**crop or {})])
         self._training_rows: Array | None = None
@@ -88,7 +93,9 @@ class FaceDataModule(LightningDataModule):
         dataset = self.dataset
         if dataset.pairs is not None:
             if self.set_size:
-                raise FaceuqError("data.set_size makes its own pairs, but this data set lists them. Use data=folders.")
+                raise FaceuqError(
+                    "data.set_size makes its own pairs, but this data set lists them. Use data=folders."
+                )
             return dataset
         person, templates = require_people(dataset.faces), None
         if self.set_size:
@@ -106,8 +113,12 @@ class FaceDataModule(LightningDataModule):
         sizes = np.bincount(person)
         eligible = np.random.default_rng(self.seed).permutation(np.flatnonzero(sizes > 1))
         if len(eligible) < 4:
-            raise FaceuqError(f"Training needs at least 4 people with two or more images each, and there are {len(eligible)}.")
-        affordable = np.searchsorted(np.minimum(sizes[eligible], _VALIDATION_FACES_PER_PERSON).cumsum(), self.val_faces, "right")
+            raise FaceuqError(
+                f"Training needs at least 4 people with two or more images each, and there are {len(eligible)}."
+            )
+        affordable = np.searchsorted(
+            np.minimum(sizes[eligible], _VALIDATION_FACES_PER_PERSON).cumsum(), self.val_faces, "right"
+        )
         held_out = np.isin(person, eligible[: max(2, min(round(self.val_fraction * len(eligible)), affordable))])
         rows = np.flatnonzero(held_out)
         chosen = [rows[person[rows] == who][:_VALIDATION_FACES_PER_PERSON] for who in np.unique(person[rows])]
@@ -137,17 +148,24 @@ class FaceDataModule(LightningDataModule):
             world=trainer.world_size,
             multiple=trainer.accumulate_grad_batches,
         )
-        return self._loader(self._batches(self.dataset.faces, [self.augmentation, self.degradation], self.seed), draws)
+        return self._loader(
+            self._batches(self.dataset.faces, [self.augmentation, self.degradation], self.seed), draws
+        )
 
     def val_dataloader(self) -> DataLoader:
         rows = self.split[1]
         # Every process takes the same number of batches. The rows that this repeats are counted once.
         share = np.resize(rows, (-(-len(rows) // self._world), self._world))[:, self._rank]
-        return self._loader(self._batches(self.dataset.faces, [self.degradation], self.seed), in_order(share, self.batch_size))
+        return self._loader(
+            self._batches(self.dataset.faces, [self.degradation], self.seed), in_order(share, self.batch_size)
+        )
 
     def predict_dataloader(self) -> DataLoader:
         faces = self.dataset.faces
-        batches, rows = self._prediction or (self._batches(faces, [self.degradation], self.seed), np.arange(len(faces)))
+        batches, rows = self._prediction or (
+            self._batches(faces, [self.degradation], self.seed),
+            np.arange(len(faces)),
+        )
         # A row's process does not depend on which other rows are wanted, and Lightning needs a batch on each.
         share = rows[rows % self._world == self._rank]
         return self._loader(batches, in_order(share if len(share) else np.zeros(1, np.int64), self.batch_size))

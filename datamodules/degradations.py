@@ -13,7 +13,13 @@ from faceuq.errors import FaceuqError
 class Degradation:
     """With `probability`, an image gets one transform, and sometimes a second. With `each`, every one has that chance."""
 
-    def __init__(self, transforms: Mapping[str, Mapping[str, Any] | None], probability: float, each: bool = False, second: float = 0.25) -> None:
+    def __init__(
+        self,
+        transforms: Mapping[str, Mapping[str, Any] | None],
+        probability: float,
+        each: bool = False,
+        second: float = 0.25,
+    ) -> None:
         os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # or the import asks the network for a newer version
         import albumentations
 

@@ -21,12 +21,24 @@ class _Head:
         self.image = np.full((_CANVAS, _CANVAS, 3), background, np.uint8)
         self.yaw, self.pitch = yaw, pitch
 
-    def oval(self, x: float, y: float, depth: float, radii: tuple, colour: Array, tilt: float = 0, arc: tuple = (0, 360), line: int = -1) -> None:
+    def oval(
+        self,
+        x: float,
+        y: float,
+        depth: float,
+        radii: tuple,
+        colour: Array,
+        tilt: float = 0,
+        arc: tuple = (0, 360),
+        line: int = -1,
+    ) -> None:
         squeeze = np.cos(self.yaw * depth)
         centre = np.array([x * squeeze + 0.5 * depth * np.sin(self.yaw), y + depth * self.pitch]) + 1
         pixels = np.abs([*centre, radii[0] * squeeze, radii[1]]) * _CANVAS / 2 * 2**_SHIFT
         x, y, width, height = pixels.astype(int).tolist()
-        cv2.ellipse(self.image, (x, y), (width, height), float(tilt), *arc, colour.tolist(), line, cv2.LINE_AA, _SHIFT)
+        cv2.ellipse(
+            self.image, (x, y), (width, height), float(tilt), *arc, colour.tolist(), line, cv2.LINE_AA, _SHIFT
+        )
 
 
 def _portrait(traits: Array, rng: np.random.Generator) -> Array:
@@ -44,9 +56,20 @@ def _portrait(traits: Array, rng: np.random.Generator) -> Array:
     head.oval(0, 0.08, 0.1, (width, height), skin)
     head.oval(float(pick(-0.2, 0.2)), -0.72, 0.3, (0.85 * width, pick(0.12, 0.36)), hair, float(pick(-14, 14)))
     if (beard := next(trait)) > 0.65:
-        head.oval(0, 0.5, 0.5, (0.72 * width, height - 0.42), _mix(beard - 0.3, tuple(skin), tuple(hair)), arc=(-10, 190))
-    apart, level, eye = float(pick(0.21, 0.36)), float(pick(-0.17, 0)), np.array([pick(0.09, 0.16), pick(0.04, 0.085)])
-    brow, slant, thickness, glasses = float(pick(0.11, 0.22)), float(pick(-16, 16)), pick(0.015, 0.05), next(trait) > 0.75
+        head.oval(
+            0, 0.5, 0.5, (0.72 * width, height - 0.42), _mix(beard - 0.3, tuple(skin), tuple(hair)), arc=(-10, 190)
+        )
+    apart, level, eye = (
+        float(pick(0.21, 0.36)),
+        float(pick(-0.17, 0)),
+        np.array([pick(0.09, 0.16), pick(0.04, 0.085)]),
+    )
+    brow, slant, thickness, glasses = (
+        float(pick(0.11, 0.22)),
+        float(pick(-16, 16)),
+        pick(0.015, 0.05),
+        next(trait) > 0.75,
+    )
     opening, gaze = rng.uniform(0.75, 1.1), rng.normal(0, 0.015)
     for side in (-1, 1):
         head.oval(side * apart, level, 0.7, (eye[0], eye[1] * opening), np.full(3, 238))

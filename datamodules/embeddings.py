@@ -35,7 +35,9 @@ class Embeddings(FaceDataModule):
         elif (folders := pc.extract_regex(names, r"(?P<folder>[^/]+)/[^/]+$")).null_count == 0:
             faces = faces.with_people(folders.field("folder"))
         else:
-            raise FaceuqError(f"{stored.path} does not say who is who. Add a `person` column, or pass data.pairs=FILE.")
+            raise FaceuqError(
+                f"{stored.path} does not say who is who. Add a `person` column, or pass data.pairs=FILE."
+            )
         return DataSet(faces, pairs, embeddings=stored.embeddings)
 
     def _read_pairs(self, stored: StoredEmbeddings, names: pa.Array) -> Pairs | None:
@@ -43,8 +45,15 @@ class Embeddings(FaceDataModule):
             if "pairs" not in stored.arrays:
                 return None
             index, mated = stored.arrays["pairs"], stored.arrays.get("mated", np.empty(0))
-            if index.shape != (len(mated), 2) or index.dtype.kind not in "iu" or not np.isin(mated, (0, 1)).all() or not 0 <= index.min() <= index.max() < len(names):
-                raise FaceuqError(f"In {stored.path}, `pairs` must be (n, 2) row numbers, and `mated` n values of 0 or 1.")
+            if (
+                index.shape != (len(mated), 2)
+                or index.dtype.kind not in "iu"
+                or not np.isin(mated, (0, 1)).all()
+                or not 0 <= index.min() <= index.max() < len(names)
+            ):
+                raise FaceuqError(
+                    f"In {stored.path}, `pairs` must be (n, 2) row numbers, and `mated` n values of 0 or 1."
+                )
             return Pairs(index.astype(np.int32), mated.astype(bool))
         file = existing_file(self.pairs, "pair list")
         if file.suffix != ".parquet" and not find_header(first_lines(file), REQUIRED, COLUMNS):
@@ -55,10 +64,14 @@ class Embeddings(FaceDataModule):
         listed, pairs = read_pair_table(file)
         rows = match(listed, names, stored.embeddings, stored.path)
         if (rows < 0).any():
-            raise FaceuqError(f"{file} names {listed[int(rows.argmin())].as_py()!r}, which has no embedding in {stored.path}.")
+            raise FaceuqError(
+                f"{file} names {listed[int(rows.argmin())].as_py()!r}, which has no embedding in {stored.path}."
+            )
         return Pairs(rows.astype(np.int32)[pairs.index], pairs.mated, pairs.folds)
 
     @staticmethod
     def _in_row_order(table: Any, names: pa.Array) -> bool:
         """False for a list of names that only happens to be half as long as the embeddings."""
-        return len(table.columns) < 3 or not pc.all(pc.is_in(table.paths(0), names.cast(pa.large_string()))).as_py()
+        return (
+            len(table.columns) < 3 or not pc.all(pc.is_in(table.paths(0), names.cast(pa.large_string()))).as_py()
+        )

@@ -17,11 +17,22 @@ def read_folders(root: Path) -> DataSet:
     found, others = source.scan()
     names = [name for name in found if "/" in name]
     if not names:
-        problem = "has images, but not in a folder per person. Sort them so, or use data=pairs" if found else "holds no images"
+        problem = (
+            "has images, but not in a folder per person. Sort them so, or use data=pairs"
+            if found
+            else "holds no images"
+        )
         raise FaceuqError(f"{root} {problem}.")
-    faces = Faces(pa.array(names, pa.large_string()), source).with_people([name.partition("/")[0] for name in names])
-    skipped = {"files without an image's extension": others, "images outside any person's folder": len(found) - len(names)}
-    return DataSet(faces, notes=tuple(f"{count:,} {what} were left out." for what, count in skipped.items() if count))
+    faces = Faces(pa.array(names, pa.large_string()), source).with_people(
+        [name.partition("/")[0] for name in names]
+    )
+    skipped = {
+        "files without an image's extension": others,
+        "images outside any person's folder": len(found) - len(names),
+    }
+    return DataSet(
+        faces, notes=tuple(f"{count:,} {what} were left out." for what, count in skipped.items() if count)
+    )
 
 
 class Folders(FaceDataModule):

@@ -39,7 +39,9 @@ def read_template_pairs(path: Path, ids: Array, labelled: bool) -> tuple[Array, 
 
 def _face_keys(table: Table) -> pa.Array:
     """One image can show several people."""
-    person = pa.array(np.nan_to_num(table.numbers("subject_id", optional=True), nan=-1).astype(np.int64)).cast(pa.large_string())
+    person = pa.array(np.nan_to_num(table.numbers("subject_id", optional=True), nan=-1).astype(np.int64)).cast(
+        pa.large_string()
+    )
     return pc.binary_join_element_wise(table.paths("filename"), person, pa.scalar("|", pa.large_string()))
 
 
@@ -54,18 +56,29 @@ class IJB(FaceDataModule):
 
     def read(self) -> DataSet:
         given = existing_folder(self.root, "data folder")
-        inner = ("", f"{self.release.upper()}/", f"IJB-{self.release[-1].upper()}/", f"IJB/IJB-{self.release[-1].upper()}/")
-        lists = find_file(given, (f"{folder}{name}" for folder in inner for name in ("meta", "protocols", "protocol")))
+        inner = (
+            "",
+            f"{self.release.upper()}/",
+            f"IJB-{self.release[-1].upper()}/",
+            f"IJB/IJB-{self.release[-1].upper()}/",
+        )
+        lists = find_file(
+            given, (f"{folder}{name}" for folder in inner for name in ("meta", "protocols", "protocol"))
+        )
         return self._read_insightface(lists) if lists.name == "meta" else self._read_nist(lists)
 
     def _read_insightface(self, meta: Path) -> DataSet:
         if self.protocol == "covariate":
-            raise FaceuqError("InsightFace's release has no covariate protocol. Use NIST's, or data.protocol=sets.")
+            raise FaceuqError(
+                "InsightFace's release has no covariate protocol. Use NIST's, or data.protocol=sets."
+            )
         members = read_columns(meta / f"{self.release}_face_tid_mid.txt", "template list", (3,))
         points = read_columns(meta / f"{self.release}_name_5pts_score.txt", "landmark list", (12,))
         names = members.paths(0)
         if len(points) != len(members):
-            raise FaceuqError(f"{members.path} has {len(members):,} rows and {points.path} has {len(points):,}. One is incomplete.")
+            raise FaceuqError(
+                f"{members.path} has {len(members):,} rows and {points.path} has {len(points):,}. One is incomplete."
+            )
         points.check(pc.equal(points.paths(0), names), 0, f"unlike the same row of {members.path.name}.")
         ids, template = np.unique(members.integers(1), return_inverse=True)
         index, table = read_template_pairs(meta / f"{self.release}_template_pair_label.txt", ids, labelled=True)
@@ -76,7 +89,9 @@ class IJB(FaceDataModule):
             person=infer_people(len(ids), pairs)[template],
             landmarks=points.matrix(range(1, 11)).reshape(-1, 5, 2),
         )
-        templates = Templates(pa.array(ids.astype(str)), template, np.arange(len(names)), members.integers(2), points.numbers(11))
+        templates = Templates(
+            pa.array(ids.astype(str)), template, np.arange(len(names)), members.integers(2), points.numbers(11)
+        )
         return DataSet(faces, pairs, templates, official=True)
 
     def _nist_files(self, protocols: Path) -> tuple[list[Path], Path]:
@@ -88,15 +103,22 @@ class IJB(FaceDataModule):
             names = [f"1N_gallery_{one}", f"1N_gallery_{two}", "1N_probe_mixed", f"11_{one}_{two}_matches"]
         else:
             names = ["11_covariate_probe_reference", "11_covariate_matches"]
-        *lists, matches = (find_file(protocols, (f"{place}{self.release}_{name}.csv" for place in ("", "archive/"))) for name in names)
+        *lists, matches = (
+            find_file(protocols, (f"{place}{self.release}_{name}.csv" for place in ("", "archive/")))
+            for name in names
+        )
         return lists, matches
 
     def _read_nist(self, protocols: Path) -> DataSet:
         lists, matches = self._nist_files(protocols)
-        tables = [read_table(file, "template list", ("template_id", "subject_id", "filename", *_BOX)) for file in lists]
+        tables = [
+            read_table(file, "template list", ("template_id", "subject_id", "filename", *_BOX)) for file in lists
+        ]
         face, keys = encode(pa.concat_arrays([_face_keys(table) for table in tables]))
         first = np.unique(face, return_index=True)[1]
-        ids, template = np.unique(np.concatenate([table.integers("template_id") for table in tables]), return_inverse=True)
+        ids, template = np.unique(
+            np.concatenate([table.integers("template_id") for table in tables]), return_inverse=True
+        )
         names = pa.concat_arrays([table.paths("filename") for table in tables]).take(first)
         details = self._details(protocols, tables, keys, first)
         faces = Faces(
@@ -112,26 +134,38 @@ class IJB(FaceDataModule):
         template, face = np.unique(np.stack([template, face]), axis=1)
         leader = face[np.unique(template, return_index=True)[1]].astype(np.int32)
         if (mixed := faces.person[face] != faces.person[leader][template]).any():
-            raise FaceuqError(f"Template {ids[template[mixed.argmax()]]} in {protocols} holds more than one subject.")
+            raise FaceuqError(
+                f"Template {ids[template[mixed.argmax()]]} in {protocols} holds more than one subject."
+            )
         index, _ = read_template_pairs(matches, ids, labelled=False)
         pairs = Pairs(index, np.equal(*faces.person[leader][index.T]))
         if self.protocol == "covariate" and len(template) == len(ids):
             return DataSet(faces, replace(pairs, index=leader[index]), official=True)
         medium, notes = None, ("No SIGHTING_ID was found, so the frames of a video are not pooled first.",)
         if "sighting_id" in details:
-            sighting, known = encode(details["sighting_id"])[0], np.asarray(pc.not_equal(details["sighting_id"], ""))
+            sighting, known = (
+                encode(details["sighting_id"])[0],
+                np.asarray(pc.not_equal(details["sighting_id"], "")),
+            )
             medium = np.where(known, sighting, -1 - np.arange(len(faces)))[face]
         templates = Templates(pa.array(ids.astype(str)), template, face, medium)
         return DataSet(faces, pairs, templates, official=True, notes=notes if medium is None else ())
 
-    def _details(self, protocols: Path, tables: Sequence[Table], keys: pa.Array, first: Array) -> dict[str, pa.Array]:
+    def _details(
+        self, protocols: Path, tables: Sequence[Table], keys: pa.Array, first: Array
+    ) -> dict[str, pa.Array]:
         """Each face's medium and attributes, from the template lists or else from the metadata."""
         rows: Any = first
         if not all("sighting_id" in table for table in tables):
-            metadata = find_optional(protocols, (f"{place}{self.release}_metadata.csv" for place in ("", "archive/")))
+            metadata = find_optional(
+                protocols, (f"{place}{self.release}_metadata.csv" for place in ("", "archive/"))
+            )
             if metadata is None:
                 return {}
             tables = [read_table(metadata, "metadata", ("subject_id", "filename", "sighting_id"))]
             rows = pc.index_in(keys, _face_keys(tables[0]))
         shared = [name for name in ("sighting_id", *_ATTRIBUTES) if all(name in table for table in tables)]
-        return {name: pa.concat_arrays([table.text(name, optional=True) for table in tables]).take(rows).fill_null("") for name in shared}
+        return {
+            name: pa.concat_arrays([table.text(name, optional=True) for table in tables]).take(rows).fill_null("")
+            for name in shared
+        }

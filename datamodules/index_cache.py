@@ -42,8 +42,16 @@ def _map(path: Path) -> Faces:
         columns["names"],
         person=np.asarray(columns["person"].indices),
         people=columns["person"].dictionary,
-        attributes={name.removeprefix("attribute."): values for name, values in columns.items() if name.startswith("attribute.")},
-        **{name: np.asarray(columns[name].values).reshape(-1, *shape) for name, shape in _SHAPES.items() if name in columns},
+        attributes={
+            name.removeprefix("attribute."): values
+            for name, values in columns.items()
+            if name.startswith("attribute.")
+        },
+        **{
+            name: np.asarray(columns[name].values).reshape(-1, *shape)
+            for name, shape in _SHAPES.items()
+            if name in columns
+        },
     )
 
 

@@ -24,8 +24,14 @@ from .layouts import find_file, find_optional, image_folder
 from .names import gathered, match
 from .pairs import index_pairs
 
-ARCHIVE = ("https://ndownloader.figshare.com/files/5976018", "055f7d9c632d7370e6fb4afc7468d40f970c34a80d4c6f50ffec63f5a8d536c0")
-PAIRS = ("https://ndownloader.figshare.com/files/5976006", "ea42330c62c92989f9d7c03237ed5d591365e89b3e649747777b70e692dc1592")
+ARCHIVE = (
+    "https://ndownloader.figshare.com/files/5976018",
+    "055f7d9c632d7370e6fb4afc7468d40f970c34a80d4c6f50ffec63f5a8d536c0",
+)
+PAIRS = (
+    "https://ndownloader.figshare.com/files/5976006",
+    "ea42330c62c92989f9d7c03237ed5d591365e89b3e649747777b70e692dc1592",
+)
 _WHOLE_NUMBER = re.compile(r"[0-9]{1,9}([.,]0+)?")
 
 Row = tuple[str, str, bool]
@@ -54,10 +60,15 @@ def read_rows(path: StrPath) -> tuple[list[Row], list[int]]:
             case [_, True, _, True]:
                 rows.append((_file(fields[0], fields[1]), _file(fields[2], fields[3]), False))
             case _:
-                raise line_error(file, line.number, f"`name i j` or `name i name j` is expected, not {line.text[:80]!r}.")
+                raise line_error(
+                    file, line.number, f"`name i j` or `name i name j` is expected, not {line.text[:80]!r}."
+                )
     expected = 2 * int(np.prod(declared))
     if not rows or (declared and len(rows) != expected):
-        raise FaceuqError(f"{file} has {len(rows):,} pairs" + (f", but its first line announces {expected:,}." if declared else "."))
+        raise FaceuqError(
+            f"{file} has {len(rows):,} pairs"
+            + (f", but its first line announces {expected:,}." if declared else ".")
+        )
     return rows, declared
 
 
@@ -89,7 +100,9 @@ def download(archive: Sequence[str] = ARCHIVE, pairs: Sequence[str] = PAIRS) -> 
             with atomic(folder / "images") as partial, tarfile.open(file) as tar:
                 tar.extractall(partial, filter="data")
     except (OSError, ValueError, tarfile.TarError) as error:
-        raise FaceuqError(f"Could not download LFW: {str(error)[:300]}\nFetch it yourself, and pass data.root=DIR.") from error
+        raise FaceuqError(
+            f"Could not download LFW: {str(error)[:300]}\nFetch it yourself, and pass data.root=DIR."
+        ) from error
     return folder
 
 
@@ -97,9 +110,17 @@ class LFW(FaceDataModule):
     """`pairs` is `pairs.txt`, Kaggle's `pairs.csv`, or a list of files such as its match and mismatch tables."""
 
     pair_files: Sequence[str] = ("pairs.txt", "pairs.csv", "../pairs.txt")
-    folders: Sequence[str] = ("lfw", "images/lfw", "lfw_funneled", "lfw-deepfunneled", "lfw-deepfunneled/lfw-deepfunneled")
+    folders: Sequence[str] = (
+        "lfw",
+        "images/lfw",
+        "lfw_funneled",
+        "lfw-deepfunneled",
+        "lfw-deepfunneled/lfw-deepfunneled",
+    )
 
-    def __init__(self, root: StrPath | None = None, pairs: StrPath | list[StrPath] | None = None, **options: Any) -> None:
+    def __init__(
+        self, root: StrPath | None = None, pairs: StrPath | list[StrPath] | None = None, **options: Any
+    ) -> None:
         super().__init__(**options)
         self.root, self.pairs = root, pairs
 
@@ -127,8 +148,14 @@ class XQLFW(LFW):
         dataset = super().read()
         if self.protocol == "huber":
             assert isinstance(dataset.faces.source, ImageFolder)
-            names = [name for name in dataset.faces.source.scan()[0] if name.count("/") == 1] or dataset.faces.names.to_pylist()
-            dataset = DataSet(Faces(pa.array(names), dataset.faces.source).with_people([name.partition("/")[0] for name in names]))
+            names = [
+                name for name in dataset.faces.source.scan()[0] if name.count("/") == 1
+            ] or dataset.faces.names.to_pylist()
+            dataset = DataSet(
+                Faces(pa.array(names), dataset.faces.source).with_people(
+                    [name.partition("/")[0] for name in names]
+                )
+            )
         if scores := find_optional(self._root, ("xqlfw_scores.txt", "../xqlfw_scores.txt")):
             table = read_columns(scores, "quality file (name, image number, score)", (3,))
             listed, values = pa.array(map(_file, table.text(0).to_pylist(), table.integers(1))), table.numbers(2)

@@ -40,7 +40,9 @@ class Batches(Dataset[FaceBatch]):
         acquired = self.acquirer.face(self.faces, row, None if number is None else rng)
         for transform in self.transforms:
             seed = int(rng.integers(2**63))
-            acquired = acquired._replace(images={crop: transform(image, seed) for crop, image in acquired.images.items()})
+            acquired = acquired._replace(
+                images={crop: transform(image, seed) for crop, image in acquired.images.items()}
+            )
         return acquired
 
     def __getitem__(self, draw: Draw) -> FaceBatch:
@@ -64,7 +66,16 @@ class BalancedBatches:
     """
 
     def __init__(
-        self, rows: Array, person: Array, batch_size: int, per_person: int, seed: int, position: Callable[[], int], rank: int = 0, world: int = 1, multiple: int = 1
+        self,
+        rows: Array,
+        person: Array,
+        batch_size: int,
+        per_person: int,
+        seed: int,
+        position: Callable[[], int],
+        rank: int = 0,
+        world: int = 1,
+        multiple: int = 1,
     ) -> None:
         order = np.argsort(person, kind="stable")
         self.rows = rows[order]
@@ -86,5 +97,8 @@ class BalancedBatches:
         each = max(self.per_person, -(-self.batch_size // len(people)))  # more of each when people are few
         counts = np.minimum(self.sizes[people], each)
         needed = np.searchsorted(counts.cumsum(), self.batch_size) + 1
-        places = [self.starts[who] + rng.choice(self.sizes[who], count, replace=False) for who, count in zip(people[:needed], counts, strict=False)]
+        places = [
+            self.starts[who] + rng.choice(self.sizes[who], count, replace=False)
+            for who, count in zip(people[:needed], counts, strict=False)
+        ]
         return Draw(self.rows[np.concatenate(places)[: self.batch_size]], number)

@@ -42,8 +42,12 @@ def match(names: pa.Array, listed: pa.Array, values: Array, source: Path) -> Arr
                 rows = np.asarray(pc.index_in(wanted, offered).fill_null(-1))
                 if (rows >= 0).any():
                     return rows
-                raise FaceuqError(f"{source} names none of the faces. It has {listed[0].as_py()!r}, and they are named like {names[0].as_py()!r}.")
-    raise FaceuqError(f"{source} lists {listed[int(repeats[0])].as_py()!r} twice, with different values. Keep one row for each file.")
+                raise FaceuqError(
+                    f"{source} names none of the faces. It has {listed[0].as_py()!r}, and they are named like {names[0].as_py()!r}."
+                )
+    raise FaceuqError(
+        f"{source} lists {listed[int(repeats[0])].as_py()!r} twice, with different values. Keep one row for each file."
+    )
 
 
 def gathered(values: Array, rows: Array) -> Array:

@@ -41,16 +41,26 @@ class VerificationPack(FaceDataModule):
         match load_pickle(file):
             case [list(items), list() | np.ndarray() as labels] if (
                 all(isinstance(item, bytes | np.ndarray) for item in items)
-                and all(isinstance(label, int | np.generic) and label in (0, 1) for label in np.atleast_1d(np.array(labels, dtype=object)))
+                and all(
+                    isinstance(label, int | np.generic) and label in (0, 1)
+                    for label in np.atleast_1d(np.array(labels, dtype=object))
+                )
                 and len(items) == 2 * np.size(labels) > 0
             ):
                 mated = np.array(labels, dtype=bool)
             case _:
-                raise FaceuqError(f"{file} is not a verification pack: a list of 2n encoded images, and a list of n labels.")
+                raise FaceuqError(
+                    f"{file} is not a verification pack: a list of 2n encoded images, and a list of n labels."
+                )
         rows: dict[bytes, int] = {}
-        index = np.array([rows.setdefault(item if isinstance(item, bytes) else item.tobytes(), len(rows)) for item in items], np.int32)
+        index = np.array(
+            [rows.setdefault(item if isinstance(item, bytes) else item.tobytes(), len(rows)) for item in items],
+            np.int32,
+        )
         sizes = len(mated) // 10 + (np.arange(10) < len(mated) % 10)
         pairs = Pairs(index.reshape(-1, 2), mated, np.repeat(np.arange(10), sizes))
         names = pa.array(np.arange(len(rows)).astype(str))
-        faces = Faces(names, _Images(str(file.resolve()), list(rows)), infer_people(len(rows), pairs), aligned=True)
+        faces = Faces(
+            names, _Images(str(file.resolve()), list(rows)), infer_people(len(rows), pairs), aligned=True
+        )
         return DataSet(faces, pairs, mirror=True, official=True)

@@ -46,8 +46,13 @@ def read_pair_table(path: StrPath) -> tuple[pa.Array, Pairs]:
 def _refuse_contradictions(table: Table, pairs: Pairs) -> None:
     key = pairs.index.min(1).astype(np.int64) << 32 | pairs.index.max(1)
     mated = np.sort(key[pairs.mated])
-    if len(mated) and (both := (mated[np.searchsorted(mated, key).clip(max=len(mated) - 1)] == key) & ~pairs.mated).any():
-        raise table.error(int(both.argmax()), "this pair is non-mated here, and mated on another line. Keep one of the two.")
+    if (
+        len(mated)
+        and (both := (mated[np.searchsorted(mated, key).clip(max=len(mated) - 1)] == key) & ~pairs.mated).any()
+    ):
+        raise table.error(
+            int(both.argmax()), "this pair is non-mated here, and mated on another line. Keep one of the two."
+        )
 
 
 def identify(faces: Faces, pairs: Pairs) -> Faces:

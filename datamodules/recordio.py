@@ -74,11 +74,17 @@ def _headers(pack: Path, offsets: Array) -> Array:
 def _index(pack: Path, listing: Path) -> Faces:
     table = read_columns(listing, "record index (key, offset)", (2,))
     offsets, size, source = table.integers(1), pack.stat().st_size, RecordFile(str(pack))
-    table.check((offsets >= 0) & (offsets <= size - 8 - _HEADER), 1, f"which is outside {pack.name}. Is that file complete?")
+    table.check(
+        (offsets >= 0) & (offsets <= size - 8 - _HEADER),
+        1,
+        f"which is outside {pack.name}. Is that file complete?",
+    )
     headers = _headers(pack, offsets)
     table.check((headers[:, 0] == _MAGIC) & (offsets % 4 == 0), 1, f"where no record of {pack.name} starts.")
     length, labels = (headers[:, 1] & _LENGTH).astype(np.int64), headers[:, 2].astype(np.int64)
-    table.check(offsets + 8 + length <= size, 1, f"where a record runs past the end of {pack.name}. Is that file complete?")
+    table.check(
+        offsets + 8 + length <= size, 1, f"where a record runs past the end of {pack.name}. Is that file complete?"
+    )
     # Each image's own label is used, since float32 rounds the identity ranges of the largest packs.
     person = np.where(labels > 0, headers[:, 8], headers[:, 3]).view("<f4")
     is_image = length > _HEADER + 4 * labels

@@ -24,7 +24,9 @@ _PEOPLE = ("reference_person", "probe_person")
 _ALIASES = {
     **COLUMNS,
     "similarity": "score",
-    **dict.fromkeys(("bio_ref_subject_id", "reference_subject_id", "reference_subject", "reference_id"), _PEOPLE[0]),
+    **dict.fromkeys(
+        ("bio_ref_subject_id", "reference_subject_id", "reference_subject", "reference_id"), _PEOPLE[0]
+    ),
     **dict.fromkeys(("probe_subject_id", "probe_subject", "probe_id"), _PEOPLE[1]),
 }
 _SIDES = {**dict.fromkeys(("reference", "ref", "1", "a"), 0), **dict.fromkeys(("probe", "2", "b"), 1)}
@@ -45,24 +47,37 @@ def _qualities(table: Table) -> dict[str, Array]:
         sides = (0, 1) if marker is None else (_SIDES[words.pop(marker)],)
         name = "_".join(word for word in words if word != "quality") or "quality"
         found.setdefault(name, {}).update(dict.fromkeys(sides, table.numbers(column, optional=True)))
-    return {name: np.stack([sides.get(0, sides.get(1)), sides.get(1, sides.get(0))], axis=1).ravel() for name, sides in found.items()}  # type: ignore[list-item]
+    return {
+        name: np.stack([sides.get(0, sides.get(1)), sides.get(1, sides.get(0))], axis=1).ravel()
+        for name, sides in found.items()
+    }  # type: ignore[list-item]
 
 
 def _from_table(table: Table, groups: Sequence[str]) -> DataSet:
     people = index_pairs(*map(table.text, _PEOPLE)) if all(name in table for name in _PEOPLE) else None
     same = None if people is None else np.equal(*people[0].T)
     if same is None and "mated" not in table:
-        raise FaceuqError(f"{table.path} needs a `mated` column, or `reference_person` and `probe_person`. It has: {', '.join(table.names)}.")
+        raise FaceuqError(
+            f"{table.path} needs a `mated` column, or `reference_person` and `probe_person`. It has: {', '.join(table.names)}."
+        )
     mated = table.labels("mated") if same is None or "mated" in table else same
     distances = "score" not in table
     dataset = _bare(table.numbers("distance" if distances else "score", optional=True), mated)
     twice = np.repeat(np.arange(len(table)), 2)
-    attributes = {name: table.text(name, optional=True).take(twice) for name in dict.fromkeys([*groups, *["group"] * ("group" in table)])}
+    attributes = {
+        name: table.text(name, optional=True).take(twice)
+        for name in dict.fromkeys([*groups, *["group"] * ("group" in table)])
+    }
     faces = replace(dataset.faces, qualities=_qualities(table), attributes=attributes)
     if "reference" in table and "probe" in table:
         index, names = index_pairs(table.paths("reference"), table.paths("probe"))
         named = identify(Faces(names), Pairs(index, mated)).take(index.ravel())
-        faces = replace(faces, names=pa.DictionaryArray.from_arrays(index.ravel(), names), person=named.person, people=named.people)
+        faces = replace(
+            faces,
+            names=pa.DictionaryArray.from_arrays(index.ravel(), names),
+            person=named.person,
+            people=named.people,
+        )
     if people is not None and np.array_equal(same, mated):
         faces = replace(faces, person=people[0].ravel(), people=people[1])
     elif people is not None and faces.person is None:  # the ids are of faces, not of people
@@ -86,7 +101,11 @@ def _from_pyeer(mated_path: StrPath, non_mated_path: StrPath, histogram: bool) -
         counts = non_mated.integers(-1)
         non_mated.check(counts >= 0, -1, "but a histogram holds counts.")
         limits.check_pairs(int(counts.sum(dtype=np.float64)), "Is this file a histogram?")
-    others = np.repeat(np.arange(len(counts), dtype=np.float64), counts) if histogram else non_mated.numbers(-1, optional=True)
+    others = (
+        np.repeat(np.arange(len(counts), dtype=np.float64), counts)
+        if histogram
+        else non_mated.numbers(-1, optional=True)
+    )
     scores = np.concatenate([mated.numbers(-1, optional=True), others])
     return _bare(scores, np.arange(len(scores)) < len(mated))
 
@@ -95,7 +114,13 @@ class Scores(FaceDataModule):
     """With `non_mated`, `path` holds the mated scores alone, as pyeer keeps them."""
 
     def __init__(
-        self, path: StrPath, non_mated: StrPath | None = None, histogram: bool = False, distances: bool = False, groups: Sequence[str] = (), **options: Any
+        self,
+        path: StrPath,
+        non_mated: StrPath | None = None,
+        histogram: bool = False,
+        distances: bool = False,
+        groups: Sequence[str] = (),
+        **options: Any,
     ) -> None:
         super().__init__(**options)
         self.path, self.non_mated, self.histogram, self.distances = path, non_mated, histogram, distances
@@ -111,6 +136,14 @@ class Scores(FaceDataModule):
             lines = first_lines(file)
             headers = [[value, label] for value in ("score", "distance") for label in ("mated", _PEOPLE[1])]
             header = next((names for names in headers if find_header(lines, names, _ALIASES)), None)
-            dataset = _from_table(read_table(file, "score file", header, _ALIASES), self.groups) if header else _from_bob(file)
+            dataset = (
+                _from_table(read_table(file, "score file", header, _ALIASES), self.groups)
+                if header
+                else _from_bob(file)
+            )
         assert dataset.scores is not None
-        return replace(dataset, scores=-dataset.scores, distances=True) if self.distances or dataset.distances else dataset
+        return (
+            replace(dataset, scores=-dataset.scores, distances=True)
+            if self.distances or dataset.distances
+            else dataset
+        )

@@ -29,7 +29,11 @@ def read_locations(names: pa.Array, path: StrPath) -> tuple[str, Array, Array]:
     boxes = len(table.columns) == 5
     values = table.matrix(range(1, 5 if boxes else 11), optional=True)
     rows = match(names, table.paths(0), values, table.path)
-    return ("boxes", gathered(values, rows), rows) if boxes else ("landmarks", gathered(values, rows).reshape(-1, 5, 2), rows)
+    return (
+        ("boxes", gathered(values, rows), rows)
+        if boxes
+        else ("landmarks", gathered(values, rows).reshape(-1, 5, 2), rows)
+    )
 
 
 def with_locations(dataset: DataSet, path: StrPath) -> DataSet:
@@ -41,13 +45,21 @@ def with_locations(dataset: DataSet, path: StrPath) -> DataSet:
 def with_attributes(dataset: DataSet, path: StrPath) -> DataSet:
     """A table with a `file` or a `person` column. Each other column divides the faces into groups."""
     file, faces = existing_file(path, "attributes file"), dataset.faces
-    by_person = file.suffix != ".parquet" and not find_header(first_lines(file), ["file"], {**FILE_COLUMNS, "name": "name"})
+    by_person = file.suffix != ".parquet" and not find_header(
+        first_lines(file), ["file"], {**FILE_COLUMNS, "name": "name"}
+    )
     key = "person" if by_person and find_header(first_lines(file), ["person"], {}) else "file"
     table = read_table(file, "attributes file", [key], FILE_COLUMNS)
     key = key if key in table else "person"
-    columns = {name: table.text(name, optional=True) for name in table.names if name not in ("", "index", "unnamed:_0", "file", "person")}
+    columns = {
+        name: table.text(name, optional=True)
+        for name in table.names
+        if name not in ("", "index", "unnamed:_0", "file", "person")
+    }
     if not columns or (key == "person" and faces.people is None):
-        raise FaceuqError(f"{file} needs a `file` column (or `person`, if people are known) and at least one attribute column.")
+        raise FaceuqError(
+            f"{file} needs a `file` column (or `person`, if people are known) and at least one attribute column."
+        )
     codes = np.stack([encode(values)[0] for values in columns.values()], axis=1)
     if key == "file":
         rows = match(faces.names, table.paths(key), codes, file)
@@ -63,7 +75,9 @@ def with_embeddings(dataset: DataSet, path: StrPath) -> DataSet:
     stored, names = read_embeddings(path), dataset.faces.names
     if stored.names is None:
         if len(stored.embeddings) != len(names):
-            raise FaceuqError(f"{path} has no names, and {len(stored.embeddings):,} rows for the data set's {len(names):,} faces.")
+            raise FaceuqError(
+                f"{path} has no names, and {len(stored.embeddings):,} rows for the data set's {len(names):,} faces."
+            )
         return replace(dataset, embeddings=stored.embeddings)
     rows = match(names, stored.names, stored.embeddings, stored.path)
     same_order = np.array_equal(rows, np.arange(len(stored.embeddings)))
@@ -77,7 +91,11 @@ def _read_qualities(path: StrPath) -> tuple[Table, pa.Array, Array]:
     if file.suffix == ".parquet" or find_header(first_lines(file), ["file", "quality"], aliases):
         table = read_table(file, "quality file", ["file", "quality"], aliases)
         values = table.numbers("quality", optional=True)
-        return table, table.paths("file"), np.where(values < 0, np.nan, values) if "unifiedqualityscore" in table else values
+        return (
+            table,
+            table.paths("file"),
+            np.where(values < 0, np.nan, values) if "unifiedqualityscore" in table else values,
+        )
     table = read_columns(file, "quality file (name, score)", (2,))
     return table, table.paths(0), table.numbers(1, optional=True)
 
@@ -87,6 +105,8 @@ def with_qualities(dataset: DataSet, name: str, path: StrPath) -> DataSet:
     table, listed, values = _read_qualities(path)
     faces = dataset.faces
     if not pc.any(pc.is_valid(faces.names)).as_py():
-        raise FaceuqError(f"The qualities in {table.path} need file names to match. Add reference and probe columns to the scores.")
+        raise FaceuqError(
+            f"The qualities in {table.path} need file names to match. Add reference and probe columns to the scores."
+        )
     qualities = gathered(values, match(faces.names, listed, values, table.path))
     return replace(dataset, faces=replace(faces, qualities=faces.qualities | {name: qualities}))

@@ -34,7 +34,15 @@ def write_faces(folder: Path, split: str, people: int, images: int, size: int) -
 class Synthetic(FaceDataModule):
     """The images are written once, below `root` or in the cache."""
 
-    def __init__(self, split: str = "train", people: int = 400, images: int = 8, size: int = 64, root: StrPath | None = None, **options: Any) -> None:
+    def __init__(
+        self,
+        split: str = "train",
+        people: int = 400,
+        images: int = 8,
+        size: int = 64,
+        root: StrPath | None = None,
+        **options: Any,
+    ) -> None:
         super().__init__(**{"crop": {"size": size}, **options})
         check_choice("data.split", split, SPLITS)
         check_count("data.people", people)
@@ -49,4 +57,6 @@ class Synthetic(FaceDataModule):
             with suppress(FileExistsError), atomic(folder) as partial:
                 write_faces(partial, *self.recipe)
         faces = replace(read_folders(folder).faces, aligned=True)
-        return DataSet(faces, notes=("These faces are generated drawings. The figures say nothing about real people.",))
+        return DataSet(
+            faces, notes=("These faces are generated drawings. The figures say nothing about real people.",)
+        )

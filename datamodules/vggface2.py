@@ -38,7 +38,10 @@ def _read_list(path: Path) -> Faces:
 
 def _read_genders(path: Path) -> dict[str, str]:
     """Names hold commas and stray quotes, so only the ends of a row can be trusted."""
-    rows = ([field.strip(' "') for field in re.split("[,;\t]", line.text) if field.strip(' "')] for line in read_lines(path))
+    rows = (
+        [field.strip(' "') for field in re.split("[,;\t]", line.text) if field.strip(' "')]
+        for line in read_lines(path)
+    )
     return {person: row[-1].lower() for row in rows if row and row[-1].lower() in ("m", "f") for person in row[:2]}
 
 
@@ -52,8 +55,15 @@ class VGGFace2(FaceDataModule):
         root = existing_folder(self.root, "data folder")
         images = find_file(root, (self.part, f"data/{self.part}", f"vggface2_{self.part}/{self.part}"))
         listing, meta, *locations = (
-            find_optional(root, (f"{folder}{name}" for folder in ("", "bb_landmark/", "meta/", "meta/bb_landmark/", "data/")))
-            for name in (f"{self.part}_list.txt", "identity_meta.csv", f"loose_bb_{self.part}.csv", f"loose_landmark_{self.part}.csv")
+            find_optional(
+                root, (f"{folder}{name}" for folder in ("", "bb_landmark/", "meta/", "meta/bb_landmark/", "data/"))
+            )
+            for name in (
+                f"{self.part}_list.txt",
+                "identity_meta.csv",
+                f"loose_bb_{self.part}.csv",
+                f"loose_landmark_{self.part}.csv",
+            )
         )
 
         def build() -> Faces:
@@ -63,9 +73,19 @@ class VGGFace2(FaceDataModule):
                 faces = replace(faces, **{column: values})  # type: ignore[arg-type]
             if meta and faces.people is not None:
                 genders = _read_genders(meta)
-                faces = replace(faces, attributes={"gender": pa.array([genders.get(name, "") for name in faces.people.to_pylist()]).take(faces.person)})
+                faces = replace(
+                    faces,
+                    attributes={
+                        "gender": pa.array([genders.get(name, "") for name in faces.people.to_pylist()]).take(
+                            faces.person
+                        )
+                    },
+                )
             return faces
 
         # Without a list, a person's folder changes whenever an image is added to it or removed.
-        inputs = [*([listing] if listing else [images, *sorted(images.iterdir())]), *filter(None, [meta, *locations])]
+        inputs = [
+            *([listing] if listing else [images, *sorted(images.iterdir())]),
+            *filter(None, [meta, *locations]),
+        ]
         return DataSet(cached_faces(inputs, ImageFolder.at(images), build))

@@ -61,7 +61,9 @@ class Learner(LightningModule):
         settings = self.optimization
         optimizer: torch.optim.Optimizer
         if settings.optimizer == "sgd":
-            optimizer = torch.optim.SGD(self.parameters(), settings.lr, momentum=0.9, weight_decay=settings.weight_decay)
+            optimizer = torch.optim.SGD(
+                self.parameters(), settings.lr, momentum=0.9, weight_decay=settings.weight_decay
+            )
         else:
             optimizer = torch.optim.AdamW(self.parameters(), settings.lr, weight_decay=settings.weight_decay)
         if settings.schedule == "cosine":
@@ -69,7 +71,9 @@ class Learner(LightningModule):
             scheduler = OneCycleLR(optimizer, settings.lr, steps, pct_start=0.1, cycle_momentum=False)
             return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
         # Stepped here after each validation, on a figure that every process computes from the same gathered faces.
-        self._plateau = ReduceLROnPlateau(optimizer, patience=settings.patience, threshold=0.01, min_lr=settings.lr / 100)
+        self._plateau = ReduceLROnPlateau(
+            optimizer, patience=settings.patience, threshold=0.01, min_lr=settings.lr / 100
+        )
         if self._plateau_state:
             self._plateau.load_state_dict(self._plateau_state)
         return optimizer
@@ -85,7 +89,9 @@ class Learner(LightningModule):
         torch.manual_seed(short_hash(f"{self.seed}/{self.global_step}/{batch_index}/{self.global_rank}".encode()))
         faces = batch.acquired()
         if len(faces) < 2:
-            raise FaceuqError(f"Only {len(faces)} of a batch's {len(batch)} images show a usable face. If they are aligned crops, pass aligned=true.")
+            raise FaceuqError(
+                f"Only {len(faces)} of a batch's {len(batch)} images show a usable face. If they are aligned crops, pass aligned=true."
+            )
         loss = self.loss(faces)
         if not loss.isfinite():
             raise FaceuqError(
@@ -98,14 +104,18 @@ class Learner(LightningModule):
     def validation_step(self, batch: FaceBatch, _batch_index: int) -> None:
         if len(faces := batch.acquired()):
             embeddings, quality = self.observe(faces)
-            self._faces.update(faces.rows, embeddings=embeddings, quality=quality, person=faces.person, photo=faces.photo)
+            self._faces.update(
+                faces.rows, embeddings=embeddings, quality=quality, person=faces.person, photo=faces.photo
+            )
 
     def on_validation_epoch_end(self) -> None:
         embeddings, quality, person, photo = (column.cpu() for column in self._faces.compute())
         self._faces.reset()
         self.validation = validate(embeddings.float(), quality, person.long(), photo)
         figures = self.trainer.strategy.broadcast(self.figures(self.validation))
-        self.log_dict({f"val/{name}": value for name, value in figures.items()}, prog_bar=True, rank_zero_only=True)
+        self.log_dict(
+            {f"val/{name}": value for name, value in figures.items()}, prog_bar=True, rank_zero_only=True
+        )
         if self._plateau and self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
             self._plateau.step(figures[self.monitor])
 

@@ -22,7 +22,14 @@ class QualityLearner(Learner):
 
     squash = False
 
-    def __init__(self, teachers: Teachers, backbone: str = "resnet18", pretrained: bool = False, optimization: Mapping[str, Any] | None = None, seed: int = 0) -> None:
+    def __init__(
+        self,
+        teachers: Teachers,
+        backbone: str = "resnet18",
+        pretrained: bool = False,
+        optimization: Mapping[str, Any] | None = None,
+        seed: int = 0,
+    ) -> None:
         super().__init__(teachers.embedding_size, optimization, seed)
         self.save_hyperparameters("backbone", "pretrained", "optimization", "seed", logger=False)
         self.teachers = teachers

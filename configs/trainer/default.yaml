@@ -4,7 +4,7 @@ accelerator: auto
 strategy: auto
 devices: 1
 num_nodes: 1
-precision: auto # of training: bf16-mixed on a GPU that has it, and otherwise 32
+precision: auto # of training: bf16-mixed where the hardware has it, and otherwise 32
 sync_batchnorm: auto # with ddp on GPUs
 accumulate_grad_batches: 1
 gradient_clip_val: ${oc.select:budget.gradient_clip,null}

@@ -10,6 +10,13 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def has_bfloat16(on_gpu: bool) -> bool:
+    """In hardware. Emulated, it is slower than float32."""
+    if on_gpu:
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
 def sort(values: Tensor) -> Tensor:
     """Ascending. NumPy's vectorised sort is some twenty times faster than torch's on a CPU."""
     return torch.from_numpy(np.sort(values.numpy())) if values.is_cpu else values.sort().values

@@ -9,7 +9,9 @@ from .arrays import Values, as_array, as_matrix, as_tensor, like, row_norms, uni
 from .errors import FaceuqError
 
 
-def pool_templates(embeddings: Values, templates: Values, media: Values | None = None, weights: Values | None = None) -> Any:
+def pool_templates(
+    embeddings: Values, templates: Values, media: Values | None = None, weights: Values | None = None
+) -> Any:
     """Unit rows, in order of template id: the weighted mean of unit embeddings (Xie et al., section 4.6).
 
     The faces of one medium, such as the frames of a video, count together as one. InsightFace's default pooling is
@@ -30,4 +32,6 @@ def pool_templates(embeddings: Values, templates: Values, media: Values | None =
     order = as_tensor(np.argsort(template, kind="stable"), matrix.device)
     scale = as_tensor(share).to(matrix) / row_norms(matrix)
     starts = as_tensor(sizes.cumsum() - sizes, matrix.device)
-    return like(unit_rows(F.embedding_bag(order, matrix, starts, mode="sum", per_sample_weights=scale[order])), embeddings)
+    return like(
+        unit_rows(F.embedding_bag(order, matrix, starts, mode="sum", per_sample_weights=scale[order])), embeddings
+    )

@@ -21,7 +21,9 @@ def require_people(faces: Faces) -> Array:
 
 def _runs(lengths: Array) -> Array:
     """0 to n - 1 for each length n, one after another."""
-    return np.arange(lengths.sum(), dtype=np.int32) - np.repeat((lengths.cumsum() - lengths).astype(np.int32), lengths)
+    return np.arange(lengths.sum(), dtype=np.int32) - np.repeat(
+        (lengths.cumsum() - lengths).astype(np.int32), lengths
+    )
 
 
 def make_pairs(person: Array, impostors: int | str = IMPOSTORS, seed: int = 0) -> Pairs:
@@ -35,7 +37,9 @@ def make_pairs(person: Array, impostors: int | str = IMPOSTORS, seed: int = 0) -
     later = last - place - 1
     everyone = impostors == "all" or 2 * int(impostors) * total >= strangers.sum()
     drawn = total - last if everyone else np.minimum(int(impostors), strangers)
-    limits.check_pairs(int(later.sum() + drawn.sum()), "Give a pair list, lower data.impostors, or use fewer faces per person.")
+    limits.check_pairs(
+        int(later.sum() + drawn.sum()), "Give a pair list, lower data.impostors, or use fewer faces per person."
+    )
     mated = np.repeat(place, later)
     reference = np.repeat(place, drawn)
     if everyone:
@@ -47,7 +51,9 @@ def make_pairs(person: Array, impostors: int | str = IMPOSTORS, seed: int = 0) -
         pick = rng.integers(nth * choices // slices, (nth + 1) * choices // slices)
         pick = (pick + rng.integers(total, size=total)[reference]) % choices
         probe = np.where(pick < first[reference], pick, pick + (last - first)[reference])
-    index = np.stack([np.concatenate([mated, reference]), np.concatenate([mated + 1 + _runs(later), probe])], axis=1)
+    index = np.stack(
+        [np.concatenate([mated, reference]), np.concatenate([mated + 1 + _runs(later), probe])], axis=1
+    )
     return Pairs(order[index], np.arange(len(index)) < len(mated))
 
 
@@ -57,7 +63,9 @@ def infer_people(count: int, pairs: Pairs) -> Array:
     from scipy.sparse.csgraph import connected_components
 
     reference, probe = pairs.index[pairs.mated].T
-    return connected_components(coo_array((np.ones(len(probe), bool), (reference, probe)), (count, count)), directed=False)[1]
+    return connected_components(
+        coo_array((np.ones(len(probe), bool), (reference, probe)), (count, count)), directed=False
+    )[1]
 
 
 def make_sets(person: Array, size: int, seed: int = 0) -> tuple[Templates, Array]:

@@ -42,7 +42,9 @@ class PairProducts:
 
     def _fill_dense(self, products: Tensor, left: Tensor, right: Tensor) -> None:
         """Multiply the rows in use, a slab at a time, and pick the wanted cells."""
-        row, column = (self._places(used).index_select(0, side) for used, side in zip(self.used, self.sides, strict=True))
+        row, column = (
+            self._places(used).index_select(0, side) for used, side in zip(self.used, self.sides, strict=True)
+        )
         left, right = left[self.used[0]], right[self.used[1]]
         slab = max(256, _DENSE_CELLS // len(right))
         cells = row.mul_(len(right)).add_(column)
@@ -55,7 +57,9 @@ class PairProducts:
         for number, first in enumerate(range(0, len(left), slab)):
             wanted = slice(edges[number], edges[number + 1])
             block = inner_products(left[first : first + slab], right).view(-1)
-            products[wanted if order is None else order[wanted]] = block.index_select(0, cells[wanted] - first * len(right))
+            products[wanted if order is None else order[wanted]] = block.index_select(
+                0, cells[wanted] - first * len(right)
+            )
 
     def _places(self, used: Tensor) -> Tensor:
         places = used.new_zeros(self.rows, dtype=torch.int32)

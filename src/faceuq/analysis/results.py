@@ -83,7 +83,13 @@ class Table:
 
     def plain_rows(self) -> list[list[Any]]:
         """Numbers stay numbers, and intervals become text."""
-        return [[self._text(cell, spec) if isinstance(cell, tuple) else cell for cell, spec in zip(row, self.formats, strict=True)] for row in self.rows]
+        return [
+            [
+                self._text(cell, spec) if isinstance(cell, tuple) else cell
+                for cell, spec in zip(row, self.formats, strict=True)
+            ]
+            for row in self.rows
+        ]
 
 
 class Card(NamedTuple):

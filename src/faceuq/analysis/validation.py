@@ -29,7 +29,9 @@ class Validation:
 
 def validate(embeddings: Tensor, quality: Tensor, person: Tensor, photo: Tensor) -> Validation:
     if not (embeddings.isfinite().all() and quality.isfinite().all()):
-        raise FaceuqError("The network's output is no longer finite, so training has stopped. Lower model.optimization.lr.")
+        raise FaceuqError(
+            "The network's output is no longer finite, so training has stopped. Lower model.optimization.lr."
+        )
     pairs = make_pairs(person.numpy())
     index, mated = torch.from_numpy(pairs.index).long(), torch.from_numpy(pairs.mated)
     distinct = photo[index[:, 0]] != photo[index[:, 1]]
@@ -38,4 +40,6 @@ def validate(embeddings: Tensor, quality: Tensor, person: Tensor, photo: Tensor)
     classes = ScoreDistributions(scores, mated)
     point = classes.at_fmr(FMR) if classes.resolves(FMR) else classes.equal_error()
     curve = fixed_curve(scores[mated] < point.threshold, quality[index[mated]].amin(1))
-    return Validation(classes.equal_error().half_total_error, curve, float(loser_takes_all(quality, index[mated], scores[mated])))
+    return Validation(
+        classes.equal_error().half_total_error, curve, float(loser_takes_all(quality, index[mated], scores[mated]))
+    )

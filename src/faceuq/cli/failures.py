@@ -1,14 +1,13 @@
 """Ending a command with a few lines in place of a traceback."""
 
 import errno
-import logging
 import os
 import sys
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ..errors import FaceuqError
+from .process import debugging
 
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
@@ -24,7 +23,11 @@ def explain(error: BaseException) -> str | None:
         if isinstance(cause, FaceuqError):
             return text.rpartition("FaceuqError: ")[2].strip()  # a loader's worker puts its traceback in front
         if isinstance(cause, OSError) and cause.errno:
-            remedy = "Free some space, and run the command again." if cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG) else "Check the path and its permissions."
+            remedy = (
+                "Free some space, and run the command again."
+                if cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+                else "Check the path and its permissions."
+            )
             return f"{os.strerror(cause.errno)}{f': {cause.filename}' if cause.filename else ''}. {remedy}"
         if isinstance(cause, MemoryError) or "out of memory" in text or "can't allocate memory" in text:
             return "Out of memory. Lower data.batch_size, or use fewer pairs."
@@ -39,19 +42,11 @@ def explain(error: BaseException) -> str | None:
 
 @contextmanager
 def short_errors() -> Iterator[None]:
-    """With FACEUQ_DEBUG=1, tracebacks and library warnings are shown."""
-    debug = bool(os.environ.get("FACEUQ_DEBUG"))
-    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages halve the cost of torch's large arrays
-    logger = logging.getLogger("faceuq")
-    logger.handlers, logger.propagate = [logging.StreamHandler(sys.stderr)], False
-    logger.setLevel(logging.INFO if os.environ.get("LOCAL_RANK", "0") == "0" else logging.WARNING)
-    if not debug:
-        warnings.filterwarnings("ignore", module=r"(pytorch_lightning|lightning_fabric|torch|torchmetrics|wandb|hydra)\b")
     try:
         yield
     except KeyboardInterrupt:
         sys.exit(130)
     except Exception as error:
-        if debug or (message := explain(error)) is None:
+        if debugging() or (message := explain(error)) is None:
             raise
         sys.exit(f"Error: {message}")

@@ -3,7 +3,9 @@
 import os
 import re
 
-_PATH = re.compile(r"(^|\.)(root|pairs|path|weights|output_dir|pcnet|mnet|qnet|verifier|detector|landmarks|attributes|embeddings|non_mated)$|^qualities\.")
+_PATH = re.compile(
+    r"(^|\.)(root|pairs|path|weights|output_dir|pcnet|mnet|qnet|verifier|detector|landmarks|attributes|embeddings|non_mated)$|^qualities\."
+)
 _TEXT = re.compile(r"^(label|wandb\.(name|project|entity))$")
 
 
@@ -16,13 +18,15 @@ def quote(text: str) -> str:
 def _override(argument: str, sweeping: bool) -> str:
     key, assigns, value = argument.partition("=")
     name = key.lstrip("+")
-    is_path = bool(_PATH.search(name)) and not name.startswith("estimators.") or name.endswith(".weights")
+    is_path = (bool(_PATH.search(name)) and not name.startswith("estimators.")) or name.endswith(".weights")
     if not assigns or not (is_path or _TEXT.match(name)) or value == "null":
         return argument
     if name.startswith("qualities."):
         key = f"++{name}"
     as_typed = os.path.exists(os.path.expanduser(value))
-    if not as_typed and (re.fullmatch(r"\".*\"|'.*'", value) or (name == "data.pairs" and re.fullmatch(r"\[.*\]", value))):
+    if not as_typed and (
+        re.fullmatch(r"\".*\"|'.*'", value) or (name == "data.pairs" and re.fullmatch(r"\[.*\]", value))
+    ):
         return f"{key}={value}"
     values = value.split(",") if sweeping and is_path and not as_typed and name != "output_dir" else [value]
     return f"{key}={','.join(quote(os.path.expanduser(each) if is_path else each) for each in values)}"

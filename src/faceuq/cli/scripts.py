@@ -7,7 +7,7 @@ import re
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -20,8 +20,10 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from ..errors import FaceuqError
+from ..nested import leaves
 from .failures import explain, short_errors
 from .overrides import prepare
+from .process import prepare_process
 
 log = logging.getLogger(__name__)
 
@@ -29,7 +31,11 @@ log = logging.getLogger(__name__)
 def _option_names() -> set[str]:
     """The last part of every option that any shipped configuration has."""
     folder = Path(str(files("faceuq.configs")))
-    return {name for file in folder.glob("**/*.yaml") for name in re.findall(r"^[ -]*(\w+):", file.read_text(), re.MULTILINE)}
+    return {
+        name
+        for file in folder.glob("**/*.yaml")
+        for name in re.findall(r"^[ -]*(\w+):", file.read_text(), re.MULTILINE)
+    }
 
 
 def _usage_error(error: Exception) -> FaceuqError:
@@ -42,25 +48,34 @@ def _usage_error(error: Exception) -> FaceuqError:
     elif unknown := re.search(r"Could not override '([^']+)'", text):
         parent, _, name = unknown[1].rpartition(".")
         close = [found for found in difflib.get_close_matches(name, _option_names(), n=1) if found != name]
-        hint = f"Did you mean {parent + '.' if parent else ''}{close[0]}?" if close else f"It may belong to another {parent.partition('.')[0] or 'script'}."
+        hint = (
+            f"Did you mean {parent + '.' if parent else ''}{close[0]}?"
+            if close
+            else f"It may belong to another {parent.partition('.')[0] or 'script'}."
+        )
         text = f"There is no option {unknown[1]}. {hint} Add --cfg job to see this command's options."
     return FaceuqError(text)
 
 
-def _missing(config: Any, prefix: str = "") -> Iterator[str]:
-    for key, value in config.items():
-        if isinstance(value, dict):
-            yield from _missing(value, f"{prefix}{key}.")
-        elif value == "???":
-            yield f"{prefix}{key}"
+@contextmanager
+def _explained() -> Iterator[None]:
+    with short_errors():
+        try:
+            yield
+        except InstantiationException as error:
+            raise FaceuqError(explain(error) or str(error).split("\nfull_key")[0]) from None
+        except (HydraException, OmegaConfBaseException) as error:
+            raise _usage_error(error) from None
 
 
 def _launch(script: str, job: Callable[[DictConfig, Path], None]) -> None:
+    prepare_process()
     os.environ["HYDRA_FULL_ERROR"] = "1"
     os.environ.setdefault("FACEUQ_STARTED", time.strftime("%Y%m%d-%H%M%S"))  # the same in every process of a run
     sys.argv[1:] = prepare(sys.argv[1:])
 
     @hydra.main("pkg://faceuq.configs", script, version_base="1.3")
+    @_explained()  # inside Hydra too, which would print the whole command above the message
     def main(config: DictConfig) -> None:
         settings = HydraConfig.get()
         output = Path(settings.runtime.output_dir)
@@ -68,7 +83,9 @@ def _launch(script: str, job: Callable[[DictConfig, Path], None]) -> None:
             for group in ("experiment", "data") if script == "train" else ("data",):
                 if settings.runtime.choices[group] is None:
                     raise FaceuqError(f"Choose {group}=NAME. `{script}.py --help` lists the names.")
-            if missing := list(_missing(OmegaConf.to_container(config))):
+            if missing := [
+                ".".join(path) for path, value in leaves(OmegaConf.to_container(config)) if value == "???"
+            ]:
                 raise FaceuqError(f"This command needs {' and '.join(f'{name}=...' for name in missing)}")
             _check_processes(config, settings)
             import pytorch_lightning  # noqa: F401  (sets its loggers' levels on import)
@@ -80,13 +97,8 @@ def _launch(script: str, job: Callable[[DictConfig, Path], None]) -> None:
             with suppress(OSError):
                 output.rmdir()  # Hydra makes the folder even for a command that fails at once
 
-    with short_errors():
-        try:
-            main()
-        except InstantiationException as error:
-            raise FaceuqError(explain(error) or str(error).split("\nfull_key")[0]) from None
-        except (HydraException, OmegaConfBaseException) as error:
-            raise _usage_error(error) from None
+    with _explained():
+        main()
 
 
 def _check_processes(config: DictConfig, settings: Any) -> None:
@@ -94,7 +106,9 @@ def _check_processes(config: DictConfig, settings: Any) -> None:
         raise FaceuqError("--multirun cannot start trainer=ddp runs. Run each setting as its own command.")
     launched_together = "TORCHELASTIC_RUN_ID" in os.environ or int(os.environ.get("SLURM_NTASKS", 1)) > 1
     if launched_together and os.environ["FACEUQ_STARTED"] in config.output_dir:
-        raise FaceuqError("Under torchrun or SLURM, pass output_dir=DIR, so that all processes use the same folder.")
+        raise FaceuqError(
+            "Under torchrun or SLURM, pass output_dir=DIR, so that all processes use the same folder."
+        )
 
 
 def train() -> None:

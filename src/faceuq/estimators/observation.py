@@ -17,13 +17,15 @@ from ..networks.trunk import Trunk
 from ..uncertainty.dropout import Dropout
 from ..uncertainty.last_layer import LastLayer, dropout_mask
 
-_CPU_PIXELS = 16 * 112 * 112  # per forward pass, so that activations stay in the processor's cache
+_CPU_PIXELS = 32 * 112 * 112  # per forward pass, so that activations stay in the processor's cache
 
 
 class Observer(nn.Module):
     """A recogniser, with the way that a run uses it. It stays in evaluation mode."""
 
-    def __init__(self, recognizer: Recognizer, dropout: Dropout | None = None, mirror: bool = False, fast: bool = False) -> None:
+    def __init__(
+        self, recognizer: Recognizer, dropout: Dropout | None = None, mirror: bool = False, fast: bool = False
+    ) -> None:
         super().__init__()
         self.__dict__["recognizer"] = recognizer  # not a submodule: only the frozen copy runs
         self.dropout, self.mirror, self.fast = dropout or Dropout(), mirror, fast
@@ -40,7 +42,10 @@ class Observer(nn.Module):
             with torch.autocast(device.type, enabled=False):
                 layer = self.recognizer.last_layer(self.dropout)
                 layer = replace(layer, weight=layer.weight.to(device), bias=layer.bias.to(device))
-                self._prepared[device] = frozen(self.recognizer, self.crop.size).trunk.to(device), layer.doubled() if self.mirror else layer
+                self._prepared[device] = (
+                    frozen(self.recognizer, self.crop.size).trunk.to(device),
+                    layer.doubled() if self.mirror else layer,
+                )
         return self._prepared[device]
 
     def forward(self, images: Mapping[Crop, Tensor], stages: bool = False) -> "Observation":
@@ -111,7 +116,9 @@ class Observation:
             return output * dropout_mask(tuple(shape), self.dropout.stage_rate, generator).to(output)
 
         with self._observer.on(self.images().device)[0].tapped(drop):
-            passes = [self._run_trunk(self.images())[0] * self.layer.mask(generator) for _ in range(self.dropout.passes)]
+            passes = [
+                self._run_trunk(self.images())[0] * self.layer.mask(generator) for _ in range(self.dropout.passes)
+            ]
         return torch.stack([F.normalize(self.layer.embed(features)) for features in passes], dim=1)
 
     @cached_property

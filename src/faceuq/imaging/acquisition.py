@@ -26,7 +26,9 @@ class Acquired(NamedTuple):
 class Acquirer:
     """Given landmarks come first, then a given box, then the image as it is if it has the first crop's size, then detection."""
 
-    def __init__(self, crops: Sequence[Crop], aligned: bool | None = None, detector: StrPath | None = None) -> None:
+    def __init__(
+        self, crops: Sequence[Crop], aligned: bool | None = None, detector: StrPath | None = None
+    ) -> None:
         check_choice("aligned", aligned, (None, True, False))
         self.crops, self.aligned = tuple(dict.fromkeys(crops)), aligned
         self.detector, self.refines_boxes = Detector(detector), detector is not None
@@ -36,7 +38,9 @@ class Acquirer:
         return self.crops[0], self.aligned, self.detector.sha256, self.refines_boxes
 
     def failure(self, status: Status, photo: int = 0) -> Acquired:
-        return Acquired(status, {crop: np.zeros((crop.size, crop.size, 3), np.uint8) for crop in self.crops}, photo)
+        return Acquired(
+            status, {crop: np.zeros((crop.size, crop.size, 3), np.uint8) for crop in self.crops}, photo
+        )
 
     def face(self, faces: Faces, row: int, rng: np.random.Generator | None = None) -> Acquired:
         """Row `row` of a table. `rng` shifts box crops at random, for training."""
@@ -76,13 +80,19 @@ class Acquirer:
             status = Status.ONE_OF_SEVERAL if contested else Status.DETECTED
             if face.box[2:].max() < _SMALL_FACE * max(image.shape):
                 face = self.detector.near(image, face) or face
-        return Acquired(status, {crop: cut(image, face, crop, rng, smooth=status != Status.FROM_LANDMARKS) for crop in self.crops})
+        return Acquired(
+            status,
+            {crop: cut(image, face, crop, rng, smooth=status != Status.FROM_LANDMARKS) for crop in self.crops},
+        )
 
     def _given(self, image: Array, box: Array | None, landmarks: Array | None) -> tuple[Status, Location | None]:
         if box is not None and not (np.isfinite(box).all() and (box[2:] > 0).all()):
             box = None
         if landmarks is not None and np.isfinite(landmarks).all() and np.ptp(landmarks, axis=0).any():
-            status, face = Status.FROM_LANDMARKS, Location.of_landmarks(landmarks) if box is None else Location(box, landmarks)
+            status, face = (
+                Status.FROM_LANDMARKS,
+                Location.of_landmarks(landmarks) if box is None else Location(box, landmarks),
+            )
         elif box is not None:
             status, face = Status.FROM_BOX, Location.of_box(box)
             if self.refines_boxes and (found := self.detector.near(image, face)):

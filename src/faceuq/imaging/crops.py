@@ -9,7 +9,9 @@ from ..arrays import Array
 from ..errors import FaceuqError, check_choice
 
 # InsightFace's five points in a 112-pixel crop, and where a detector's box falls in the same crop.
-TEMPLATE = np.array([[38.2946, 51.6963], [73.5318, 51.5014], [56.0252, 71.7366], [41.5493, 92.3655], [70.7299, 92.2041]])
+TEMPLATE = np.array(
+    [[38.2946, 51.6963], [73.5318, 51.5014], [56.0252, 71.7366], [41.5493, 92.3655], [70.7299, 92.2041]]
+)
 TEMPLATE_BOX = np.array([17.0, 8.0, 78.0, 107.0])
 
 
@@ -76,7 +78,9 @@ def fit(image: Array, size: int, margin: float = 1.0, rng: np.random.Generator |
     return resize(image[top : top + side, left : left + side], size / side)
 
 
-def cut(image: Array, face: Location, crop: Crop, rng: np.random.Generator | None = None, smooth: bool = False) -> Array:
+def cut(
+    image: Array, face: Location, crop: Crop, rng: np.random.Generator | None = None, smooth: bool = False
+) -> Array:
     """`smooth` shrinks a large face before the warp. Published protocols do not, and so alias."""
     if crop.kind == "box":
         width, height = face.box[2:]

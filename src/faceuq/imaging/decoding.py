@@ -16,7 +16,9 @@ from ..arrays import Array
 from ..hashing import file_stamp
 from .status import Status, UnusableImage
 
-SUFFIXES = frozenset(".jpg .jpeg .jpe .jfif .png .bmp .pgm .ppm .pnm .tif .tiff .webp .jp2 .gif .avif .heic .heif".split())  # noqa: SIM905
+SUFFIXES = frozenset(
+    [".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".pgm", ".ppm", ".pnm", ".tif", ".tiff", ".webp", ".jp2", ".gif", ".avif", ".heic", ".heif"]
+)
 _FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "JPEG2000", "GIF", "AVIF")
 
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
@@ -35,7 +37,9 @@ def decode(data: bytes, upright: bool = True) -> Array:
         with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(data), formats=_FORMATS) as header:
             if header.width * header.height > limits.PIXELS:
                 raise UnusableImage(Status.TOO_LARGE)
-        image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR | (0 if upright else cv2.IMREAD_IGNORE_ORIENTATION))
+        image = cv2.imdecode(
+            np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR | (0 if upright else cv2.IMREAD_IGNORE_ORIENTATION)
+        )
     except Image.DecompressionBombError:
         raise UnusableImage(Status.TOO_LARGE) from None
     except (OSError, ValueError, KeyError, cv2.error):
@@ -46,7 +50,9 @@ def decode(data: bytes, upright: bool = True) -> Array:
 
 
 def encode_jpeg(image: Array, quality: int = 90) -> bytes:
-    return cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+    return cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), [cv2.IMWRITE_JPEG_QUALITY, quality])[
+        1
+    ].tobytes()
 
 
 @dataclass(frozen=True)

@@ -29,12 +29,16 @@ class Detector:
 
     @cached_property
     def path(self) -> Path:
-        return self.local or YUNET.fetch("detector=FILE (faces need detecting; if they are aligned already, aligned=true)")
+        return self.local or YUNET.fetch(
+            "detector=FILE (faces need detecting; if they are aligned already, aligned=true)"
+        )
 
     @cached_property
     def _network(self) -> Any:
         try:
-            return cv2.FaceDetectorYN.create("onnx", np.fromfile(self.path, np.uint8), np.empty(0, np.uint8), (320, 320), _THRESHOLD)
+            return cv2.FaceDetectorYN.create(
+                "onnx", np.fromfile(self.path, np.uint8), np.empty(0, np.uint8), (320, 320), _THRESHOLD
+            )
         except cv2.error as error:
             raise FaceuqError(f"{self.path} is not a YuNet model. Use {YUNET.name}.") from error
 
@@ -42,7 +46,9 @@ class Detector:
         longest = max(image.shape[:2])
         for side in _SIDES:
             small = resize(image, side / longest)
-            padded = cv2.copyMakeBorder(cv2.cvtColor(small, cv2.COLOR_RGB2BGR), *[_BORDER] * 4, cv2.BORDER_CONSTANT)
+            padded = cv2.copyMakeBorder(
+                cv2.cvtColor(small, cv2.COLOR_RGB2BGR), *[_BORDER] * 4, cv2.BORDER_CONSTANT
+            )
             self._network.setInputSize(padded.shape[1::-1])
             rows = self._network.detect(padded)[1]
             if rows is not None or side >= longest:
@@ -59,7 +65,10 @@ class Detector:
         left, top = corner = np.maximum(face.centre - reach, 0).astype(int)
         right, bottom = (face.centre + reach).astype(int)
         region = image[top : max(top, bottom), left : max(left, right)]
-        found = [Location(each.box + [*corner, 0, 0], each.landmarks + corner) for each in (self(region) if region.size else [])]
+        found = [
+            Location(each.box + [*corner, 0, 0], each.landmarks + corner)
+            for each in (self(region) if region.size else [])
+        ]
         close = [each for each in found if np.linalg.norm(each.centre - face.centre) < reach / 3]
         return max(close, key=lambda each: each.box[2:].prod(), default=None)
 
@@ -67,5 +76,7 @@ class Detector:
 def most_prominent(faces: list[Location], image: Array) -> tuple[Location, bool]:
     """The face with the greatest area, discounted by its distance from the centre, and whether another comes close."""
     middle, radius = np.array(image.shape[1::-1]) / 2, np.hypot(*image.shape[:2]) / 2
-    prominence = np.array([face.box[2:].prod() / (1 + 8 * (np.linalg.norm(face.centre - middle) / radius) ** 2) for face in faces])
+    prominence = np.array(
+        [face.box[2:].prod() / (1 + 8 * (np.linalg.norm(face.centre - middle) / radius) ** 2) for face in faces]
+    )
     return faces[int(prominence.argmax())], bool((prominence > prominence.max() / 2).sum() > 1)

@@ -23,7 +23,9 @@ class Line(NamedTuple):
         """Stripped, and without the empty ones at the end."""
         if separator == " " and '"' not in self.text:
             return self.text.split()
-        fields = [field.strip() for field in next(csv.reader([self.text], delimiter=separator, skipinitialspace=True))]
+        fields = [
+            field.strip() for field in next(csv.reader([self.text], delimiter=separator, skipinitialspace=True))
+        ]
         while fields and not fields[-1]:
             fields.pop()
         return fields
@@ -41,7 +43,9 @@ def read_lines(path: Path) -> Iterator[Line]:
             if "\0" in text or (not text.isascii() and re.search("[\udc80-\udcff]", text)):
                 raise line_error(path, number, "this is not UTF-8 text. Save the file as CSV or text in UTF-8.")
             if len(text) == limits.LINE_BYTES:
-                raise line_error(path, number, f"the line is longer than the limit of {limits.LINE_BYTES:,} characters.")
+                raise line_error(
+                    path, number, f"the line is longer than the limit of {limits.LINE_BYTES:,} characters."
+                )
             if text.strip(BLANK):
                 yield Line(number, text.rstrip("\r\n"))
 
@@ -55,7 +59,9 @@ def first_lines(path: Path) -> list[Line]:
 
 def counts_up(values: Sequence[str]) -> bool:
     """Whether these are row numbers, as an index column holds them."""
-    return len(values) > 1 and any(list(values) == [str(at) for at in range(start, start + len(values))] for start in (0, 1))
+    return len(values) > 1 and any(
+        list(values) == [str(at) for at in range(start, start + len(values))] for start in (0, 1)
+    )
 
 
 def find_separator(lines: Sequence[Line], single_column: bool = False) -> str:
@@ -78,5 +84,12 @@ def is_heading(line: Line, separator: str) -> bool:
     """A title, a comment or a header above rows that each hold a number."""
     fields = line.fields(separator)
     unnamed_index = len(fields) > 1 and not fields[0]
-    sentence = len(fields) > 2 and sum(field.isalpha() and len(field) > 1 for field in fields) >= max(3, len(fields) - 2)
-    return line.text.startswith("#") or unnamed_index or (separator == " " and sentence) or not any(map(NUMBER.fullmatch, fields))
+    sentence = len(fields) > 2 and sum(field.isalpha() and len(field) > 1 for field in fields) >= max(
+        3, len(fields) - 2
+    )
+    return (
+        line.text.startswith("#")
+        or unnamed_index
+        or (separator == " " and sentence)
+        or not any(map(NUMBER.fullmatch, fields))
+    )

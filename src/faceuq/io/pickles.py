@@ -97,7 +97,9 @@ def load_pickle(path: Path) -> Any:
         try:
             return _built(_DataUnpickler(_BoundedFile(file, path.stat().st_size), encoding="bytes").load())
         except Exception as error:  # a damaged pickle can raise nearly anything
-            raise FaceuqError(f"{path} is damaged, or is not a pickle of plain data: {error or 'it ends early'}.") from error
+            raise FaceuqError(
+                f"{path} is damaged, or is not a pickle of plain data: {error or 'it ends early'}."
+            ) from error
 
 
 def load_torch(path: Path) -> Any:

@@ -15,7 +15,17 @@ import pyarrow.csv
 from .. import limits
 from ..arrays import Array
 from ..errors import FaceuqError, StrPath, existing_file
-from .lines import BLANK, SEPARATORS, Line, counts_up, find_separator, first_lines, is_heading, line_error, read_lines
+from .lines import (
+    BLANK,
+    SEPARATORS,
+    Line,
+    counts_up,
+    find_separator,
+    first_lines,
+    is_heading,
+    line_error,
+    read_lines,
+)
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +70,9 @@ class Table:
     def _raw(self, column: Column) -> pa.ChunkedArray:
         if isinstance(column, str) and self.names.count(column) != 1:
             many = "more than one" if column in self else "no"
-            raise FaceuqError(f"{self.path} has {many} column named {column!r}. Its columns are: {', '.join(self.names[:30])}.")
+            raise FaceuqError(
+                f"{self.path} has {many} column named {column!r}. Its columns are: {', '.join(self.names[:30])}."
+            )
         return self.columns[self.names.index(column) if isinstance(column, str) else column]
 
     def text(self, column: Column, optional: bool = False) -> pa.Array:
@@ -91,7 +103,9 @@ class Table:
         commas = np.asarray(pc.match_substring(text, ","))
         thousands = np.asarray(pc.match_substring_regex(text, r"^[-+]?[1-9]\d{0,2},\d{3}$"))
         if pc.any(pc.match_substring(text, ".")).as_py() or (commas == thousands).all():
-            self.check(~commas, column, "where the comma could mark decimals or thousands. Write numbers as 1234.5.")
+            self.check(
+                ~commas, column, "where the comma could mark decimals or thousands. Write numbers as 1234.5."
+            )
         return np.asarray(pc.replace_substring(text, ",", ".").cast(pa.float64()))
 
     def matrix(self, columns: Iterable[Column], optional: bool = False) -> Array:
@@ -113,12 +127,17 @@ class Table:
         else:
             words = self.text(column).dictionary_encode()
             spelled = pc.utf8_lower(words.dictionary)
-            mated, known = (np.asarray(pc.is_in(spelled, pa.array(each)))[words.indices] for each in (_MATED, _MATED + _NON_MATED))
+            mated, known = (
+                np.asarray(pc.is_in(spelled, pa.array(each)))[words.indices]
+                for each in (_MATED, _MATED + _NON_MATED)
+            )
         self.check(known, column, "but it must be 1 (mated) or 0 (non-mated).")
         return mated
 
 
-def _regular_rows(path: Path, start: Line, separator: str, width: int, kind: pa.DataType) -> list[pa.ChunkedArray] | None:
+def _regular_rows(
+    path: Path, start: Line, separator: str, width: int, kind: pa.DataType
+) -> list[pa.ChunkedArray] | None:
     """Arrow's threaded parser, or None if the rows are not all alike."""
     names = [str(at) for at in range(max(width, start.text.count(separator) + 1))]
     try:
@@ -133,7 +152,10 @@ def _regular_rows(path: Path, start: Line, separator: str, width: int, kind: pa.
     if pa.types.is_string(kind):
         # Empty cells shift the columns of a space-separated file, and a space hides a quote from Arrow.
         must_be_filled = table.columns[:width] if separator == " " else table.columns[width - 1 : width]
-        if any(pc.any(pc.equal(pc.utf8_trim(column, BLANK), "")).as_py() for column in must_be_filled) or f'{separator} "' in start.text:
+        if (
+            any(pc.any(pc.equal(pc.utf8_trim(column, BLANK), "")).as_py() for column in must_be_filled)
+            or f'{separator} "' in start.text
+        ):
             return None
         if any(pc.any(pc.not_equal(column, "")).as_py() for column in table.columns[width:]):
             return None
@@ -166,7 +188,9 @@ def _read_body(path: Path, lines: Sequence[Line], separator: str, width: int, ki
     return Table(path, lines[0].number, columns or _any_rows(path, lines[0], separator, width))
 
 
-def find_header(lines: Sequence[Line], required: Collection[str], aliases: Mapping[str, str]) -> tuple[int, str, list[str]] | None:
+def find_header(
+    lines: Sequence[Line], required: Collection[str], aliases: Mapping[str, str]
+) -> tuple[int, str, list[str]] | None:
     """The position of the first line that names all the required columns, its separator, and its names."""
     for at, line in enumerate(lines):
         for separator in SEPARATORS:
@@ -177,7 +201,9 @@ def find_header(lines: Sequence[Line], required: Collection[str], aliases: Mappi
     return None
 
 
-def read_table(path: StrPath, what: str, required: Collection[str], aliases: Mapping[str, str] | None = None) -> Table:
+def read_table(
+    path: StrPath, what: str, required: Collection[str], aliases: Mapping[str, str] | None = None
+) -> Table:
     """A text or Parquet table with a header. Names are matched in lower case, with `_` for spaces."""
     file, aliases = existing_file(path, what), aliases or {}
     if file.suffix.lower() == ".parquet":
@@ -185,7 +211,11 @@ def read_table(path: StrPath, what: str, required: Collection[str], aliases: Map
     lines = first_lines(file)
     header = find_header(lines, required, aliases)
     if header is None:
-        raise line_error(file, lines[0].number, f"a header with the columns {', '.join(required)} is expected, not {lines[0].text[:80]!r}.")
+        raise line_error(
+            file,
+            lines[0].number,
+            f"a header with the columns {', '.join(required)} is expected, not {lines[0].text[:80]!r}.",
+        )
     at, separator, names = header
     table = _read_body(file, lines[at + 1 :], separator, len(names), pa.string())
     table.names = names
@@ -203,7 +233,9 @@ def _read_parquet(file: Path, aliases: Mapping[str, str]) -> Table:
     if not table.num_rows:
         raise FaceuqError(f"{file} has no rows.")
     given = [column_name(name) for name in table.column_names]
-    return Table(file, 0, table.columns, [name if aliases.get(name) in given else aliases.get(name, name) for name in given])
+    return Table(
+        file, 0, table.columns, [name if aliases.get(name) in given else aliases.get(name, name) for name in given]
+    )
 
 
 def skip_headings(path: Path, lines: Sequence[Line], separator: str) -> list[Line]:
@@ -228,7 +260,9 @@ def read_columns(path: StrPath, what: str, widths: Collection[int], integers: bo
     if not body or (width not in widths and not indexed):
         expected = " or ".join(map(str, widths)) if len(widths) < 5 else f"at least {min(widths)}"
         first = (body or lines)[0]
-        raise line_error(file, first.number, f"a row of the {what} has {expected} fields, unlike {first.text[:80]!r}.")
+        raise line_error(
+            file, first.number, f"a row of the {what} has {expected} fields, unlike {first.text[:80]!r}."
+        )
     table = _read_body(file, body, separator, width, pa.int32() if integers else pa.string())
     if indexed and (np.diff(table.integers(0)) == 1).all():
         del table.columns[0]

@@ -66,7 +66,9 @@ class PeopleBootstrap:
 
     def relative_pauc(self, quality: Tensor, exact: float) -> Estimate:
         """Replicates of the relative pauc. They are taken on a grid of levels, and centred on the exact value."""
-        places = (torch.linspace(0, _REACH, _LEVELS + 1, device=quality.device, dtype=torch.float64) * len(quality)).long()
+        places = (
+            torch.linspace(0, _REACH, _LEVELS + 1, device=quality.device, dtype=torch.float64) * len(quality)
+        ).long()
         cuts = sort(quality)[places[1:]].unique_consecutive()
         low = quality < cuts[-1]
         level = torch.bucketize(select(quality, low), cuts, right=True, out_int32=True)

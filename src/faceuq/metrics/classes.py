@@ -135,13 +135,17 @@ class ErrorVsReject(_ThirdColumnMetric):
 
     higher_is_better = False
 
-    def __init__(self, fmr: float = 1e-3, threshold: str | float = "fixed", limit: float = LIMIT, **options: Any) -> None:
+    def __init__(
+        self, fmr: float = 1e-3, threshold: str | float = "fixed", limit: float = LIMIT, **options: Any
+    ) -> None:
         super().__init__(**options)
         self.fmr, self.threshold, self.limit = fmr, threshold, limit
 
     def compute(self) -> Tensor:
         scores, mated, quality = self.rows()
-        return scores.new_tensor(error_vs_reject(scores, mated, quality, self.fmr, self.threshold).relative_pauc(self.limit))
+        return scores.new_tensor(
+            error_vs_reject(scores, mated, quality, self.fmr, self.threshold).relative_pauc(self.limit)
+        )
 
 
 class DecisionRisk(_ThirdColumnMetric):

@@ -90,7 +90,9 @@ class RefitCurves:
         certain = sort(select(quality, always))
         scores, quality = select(scores, ~always), select(quality, ~always)
         cuts = self._cuts[:levels]
-        errors = torch.stack([((quality >= cut) & (scores < at)).sum() for cut, at in zip(cuts, thresholds, strict=True)])
+        errors = torch.stack(
+            [((quality >= cut) & (scores < at)).sum() for cut, at in zip(cuts, thresholds, strict=True)]
+        )
         errors += len(certain) - torch.searchsorted(certain, cuts)
         shares = self.shares[:levels]
         return RejectCurve(shares, errors.double() / self._mated_left[:levels], "refit", float(shares[-1]))
@@ -102,7 +104,9 @@ class RefitCurves:
             top = (self._scores >= non_mated[-min(depth, len(non_mated))]) & ~self._mated
             scores, order = select(self._scores, top).sort(descending=True)
             quality = select(self._quality, top)[order]
-            found = [scores[quality >= cut][wrong : wrong + 1] for cut, wrong in zip(self._cuts, allowed, strict=False)]
+            found = [
+                scores[quality >= cut][wrong : wrong + 1] for cut, wrong in zip(self._cuts, allowed, strict=False)
+            ]
             if all(map(len, found)):
                 return next_above(torch.cat(found))
             depth *= 8
@@ -137,13 +141,17 @@ def error_vs_reject(
     if isinstance(threshold, str):
         check_choice("threshold", threshold, ("fixed", "refit"))
     if threshold == "refit":
-        return _like(RefitCurves(values, labels, ranking, grid).curve(fmr, ScoreDistributions(values, labels)), scores)
+        return _like(
+            RefitCurves(values, labels, ranking, grid).curve(fmr, ScoreDistributions(values, labels)), scores
+        )
     wrong = (values >= _threshold(values, labels, fmr, threshold)) != labels
     chosen = labels if error == "fnmr" else ~labels
     return _like(fixed_curve(select(wrong, chosen), select(ranking, chosen)), scores)
 
 
-def decision_risk(scores: Values, mated: Values, confidence: Values, fmr: float = 1e-3, threshold: float | None = None) -> RejectCurve:
+def decision_risk(
+    scores: Values, mated: Values, confidence: Values, fmr: float = 1e-3, threshold: float | None = None
+) -> RejectCurve:
     """The share of wrong decisions among all remaining pairs, as the least confident are rejected."""
     values, labels = labelled(scores, mated)
     wrong = (values >= _threshold(values, labels, fmr, "fixed" if threshold is None else threshold)) != labels

@@ -40,15 +40,23 @@ def load_recognizer(
     The other options describe a `timm` or `onnx` model. All other recognisers carry their own.
     """
     check_choice("recognizer", name, NAMES)
-    given = {key: tuple(np.broadcast_to(value, 3).astype(float).tolist()) for key, value in (("mean", mean), ("std", std)) if value is not None}
+    given = {
+        key: tuple(np.broadcast_to(value, 3).astype(float).tolist())
+        for key, value in (("mean", mean), ("std", std))
+        if value is not None
+    }
     overrides = given | ({} if bgr is None else {"bgr": bgr})
     if name == "timm":
         if backbone is None:
             raise FaceuqError("recognizer=timm needs the model's name, as in recognizer.backbone=resnet18.")
         crop = Crop(size=size or 112)
-        preprocessing = replace(Preprocessing(crop) if weights else timm_preprocessing(backbone, crop), **overrides)  # type: ignore[arg-type]
+        preprocessing = replace(
+            Preprocessing(crop) if weights else timm_preprocessing(backbone, crop), **overrides
+        )  # type: ignore[arg-type]
         if weights is None:
-            return Recognizer(Blueprint("timm", backbone, preprocessing, None), TimmTrunk(backbone, crop.size, pretrained=True)).eval()
+            return Recognizer(
+                Blueprint("timm", backbone, preprocessing, None), TimmTrunk(backbone, crop.size, pretrained=True)
+            ).eval()
         return _translate(_find(name, weights), f"timm's {backbone}", partial(timm_model, backbone, preprocessing))
     if name == "sface":
         path = _find(name, weights) if weights else SFACE.fetch("recognizer.weights=FILE")
@@ -70,7 +78,9 @@ def _find(name: str, weights: StrPath) -> Path:
     stem = "recognizer" if name == "trained" else name
     found = [file for suffix in _SUFFIXES if (file := folder / f"{stem}{suffix}").is_file()]
     if len(found) != 1:
-        raise FaceuqError(f"{folder} holds {len(found)} weights files named {stem}. Pass the file itself as recognizer.weights.")
+        raise FaceuqError(
+            f"{folder} holds {len(found)} weights files named {stem}. Pass the file itself as recognizer.weights."
+        )
     return found[0]
 
 
@@ -78,7 +88,9 @@ def _load_onnx(path: Path, size: int | None, overrides: dict) -> Recognizer:
     try:
         from .onnx_graph import read_onnx
     except ImportError as error:
-        raise FaceuqError('ONNX recognisers need the onnx extra. In a clone, run: pip install ".[onnx]"') from error
+        raise FaceuqError(
+            'ONNX recognisers need the onnx extra. In a clone, run: pip install ".[onnx]"'
+        ) from error
     return read_onnx(path, size, overrides)
 
 
@@ -109,10 +121,19 @@ def _read_state(path: Path) -> State:
         return state
     saved = load_torch(path) if _start(path).startswith(_TORCH_SIGNATURES) else load_pickle(path)
     if isinstance(saved, dict):
-        saved = next((saved[key] for key in ("state_dict", "model_state_dict", "model") if isinstance(saved.get(key), dict)), saved)
+        saved = next(
+            (
+                saved[key]
+                for key in ("state_dict", "model_state_dict", "model")
+                if isinstance(saved.get(key), dict)
+            ),
+            saved,
+        )
     if not isinstance(saved, dict):
         raise FaceuqError(f"{path} holds no state dict. Save the model's state_dict(), not the model.")
-    return {str(key): torch.tensor(value) if isinstance(value, np.ndarray) else value for key, value in saved.items()}
+    return {
+        str(key): torch.tensor(value) if isinstance(value, np.ndarray) else value for key, value in saved.items()
+    }
 
 
 def _translate(path: Path, wanted: str, translate: Callable[[State], Translation]) -> Recognizer:
@@ -121,7 +142,11 @@ def _translate(path: Path, wanted: str, translate: Callable[[State], Translation
         return Recognizer.build(*translate(state))
     except FaceuqError as error:
         fitting = next((name for name, other in FAMILIES.items() if _fits(other, state)), None)
-        remedy = f"It fits recognizer={fitting}." if fitting else "It fits none of the known families: export it to ONNX, and use recognizer=onnx."
+        remedy = (
+            f"It fits recognizer={fitting}."
+            if fitting
+            else "It fits none of the known families: export it to ONNX, and use recognizer=onnx."
+        )
         raise FaceuqError(f"{path} does not fit {wanted}: {error}.\n{remedy}") from error
 
 

@@ -40,7 +40,9 @@ def _below(state: State, *prefixes: str) -> State:
     raise FaceuqError(f"no tensor's name starts with {prefixes[0]!r}")
 
 
-def _blocks(state: State, pattern: str, depths: Mapping[int, tuple[int, ...]]) -> tuple[int, list[tuple[int, int]]]:
+def _blocks(
+    state: State, pattern: str, depths: Mapping[int, tuple[int, ...]]
+) -> tuple[int, list[tuple[int, int]]]:
     """The depth that has as many blocks as `pattern` finds, and the stage and position of each."""
     found = len({match[0] for key in state if (match := re.match(pattern, key))})
     for depth, blocks in depths.items():
@@ -62,7 +64,9 @@ def _iresnet(state: State) -> tuple[str, State]:
     parts = {"bn1": "norm", "conv1": "first.conv", "bn2": "first.norm", "prelu": "act", "conv2": "second.conv"}
     parts |= {"bn3": "second.norm", "downsample.0": "shortcut.conv", "downsample.1": "shortcut.norm"}
     for stage, block in blocks:
-        names |= {f"layer{stage + 1}.{block}.{old}": f"trunk.body.{stage}.{block}.{new}" for old, new in parts.items()}
+        names |= {
+            f"layer{stage + 1}.{block}.{old}": f"trunk.body.{stage}.{block}.{new}" for old, new in parts.items()
+        }
     return str(depth), _renamed(state, names)
 
 
@@ -74,7 +78,9 @@ def arcface(state: State) -> Translation:
 def magface(state: State) -> Translation:
     depth, state = _iresnet(_below(state, "features.module.", "module.features."))
     scaling = Preprocessing(bgr=True, mean=(0.0,) * 3, std=(255.0,) * 3)
-    return Blueprint("magface", depth, scaling, _embedding_size(state), eps=2e-5, dropout_rate=0.4, dropout_kind="channel"), state
+    return Blueprint(
+        "magface", depth, scaling, _embedding_size(state), eps=2e-5, dropout_rate=0.4, dropout_kind="channel"
+    ), state
 
 
 def _ir(family: str, layers: tuple[str, ...], prefixes: tuple[str, ...], bgr: bool, state: State) -> Translation:
@@ -92,8 +98,12 @@ def _ir(family: str, layers: tuple[str, ...], prefixes: tuple[str, ...], bgr: bo
     return Blueprint(family, str(depth), Preprocessing(bgr=bgr), size, dropout_rate=0.4), plain_norm | state
 
 
-curricularface = partial(_ir, "curricularface", ("norm", "first.conv", "act", "second.conv", "second.norm"), ("module.", ""), False)
-adaface = partial(_ir, "adaface", ("norm", "first.conv", "first.norm", "act", "second.conv", "second.norm"), ("model.", ""), True)
+curricularface = partial(
+    _ir, "curricularface", ("norm", "first.conv", "act", "second.conv", "second.norm"), ("module.", ""), False
+)
+adaface = partial(
+    _ir, "adaface", ("norm", "first.conv", "first.norm", "act", "second.conv", "second.norm"), ("model.", ""), True
+)
 
 
 def vggface2(family: str, depth: int, state: State) -> Translation:
@@ -102,23 +112,48 @@ def vggface2(family: str, depth: int, state: State) -> Translation:
     oxford = "conv1_7x7_s2.weight" in state
     _, blocks = _blocks(state, r"conv[2-5]_\d+_" if oxford else r"layer\d\.\d+\.", {depth: VGGFACE2_DEPTHS[depth]})
     names: dict[str, str | None] = {"fc": None, "classifier": None, "feat_extract": "head.linear"}
-    names |= dict(zip(("conv1_7x7_s2", "conv1_7x7_s2_bn") if oxford else ("conv1", "bn1"), ("trunk.stem.conv", "trunk.stem.norm"), strict=True))
+    names |= dict(
+        zip(
+            ("conv1_7x7_s2", "conv1_7x7_s2_bn") if oxford else ("conv1", "bn1"),
+            ("trunk.stem.conv", "trunk.stem.norm"),
+            strict=True,
+        )
+    )
     if oxford:
         units = {"1x1_reduce": "reduce", "3x3": "middle", "1x1_increase": "increase", "1x1_proj": "shortcut"}
-        parts = {f"{old}{suffix}": f"{new}.{kind}" for old, new in units.items() for suffix, kind in (("", "conv"), ("_bn", "norm"))}
+        parts = {
+            f"{old}{suffix}": f"{new}.{kind}"
+            for old, new in units.items()
+            for suffix, kind in (("", "conv"), ("_bn", "norm"))
+        }
         parts |= {"1x1_down": "gate.0", "1x1_up": "gate.2"}
     else:
         units = {"1": "reduce", "2": "middle", "3": "increase"}
-        parts = {f"{prefix}{old}": f"{new}.{kind}" for old, new in units.items() for prefix, kind in (("conv", "conv"), ("bn", "norm"))}
-        parts |= {"downsample.0": "shortcut.conv", "downsample.1": "shortcut.norm", "conv4": "gate.0", "conv5": "gate.2"}
+        parts = {
+            f"{prefix}{old}": f"{new}.{kind}"
+            for old, new in units.items()
+            for prefix, kind in (("conv", "conv"), ("bn", "norm"))
+        }
+        parts |= {
+            "downsample.0": "shortcut.conv",
+            "downsample.1": "shortcut.norm",
+            "conv4": "gate.0",
+            "conv5": "gate.2",
+        }
     for stage, block in blocks:
         prefix = f"conv{stage + 2}_{block + 1}_" if oxford else f"layer{stage + 1}.{block}."
         names |= {prefix + old: f"trunk.body.{stage}.{block}.{new}" for old, new in parts.items()}
     state, size = _renamed(state, names), None
     if "head.linear.weight" in state:
         size = _embedding_size(state)
-        state = {"head.linear.bias": torch.zeros(size), **state, "head.linear.weight": state["head.linear.weight"].flatten(1)}
-    scaling = Preprocessing(Crop("box", 224), not oxford, _VGGFACE2_MEAN if oxford else _VGGFACE2_MEAN[::-1], (1.0,) * 3)
+        state = {
+            "head.linear.bias": torch.zeros(size),
+            **state,
+            "head.linear.weight": state["head.linear.weight"].flatten(1),
+        }
+    scaling = Preprocessing(
+        Crop("box", 224), not oxford, _VGGFACE2_MEAN if oxford else _VGGFACE2_MEAN[::-1], (1.0,) * 3
+    )
     return Blueprint(family, str(depth), scaling, size, head_norm=False), state
 
 
@@ -130,7 +165,11 @@ def timm_model(backbone: str, preprocessing: Preprocessing, state: State) -> Tra
     state, size = _renamed(state, {f"trunk.model.{classifier}": "head.linear"}), None
     if "head.linear.weight" in state:
         size = _embedding_size(state)
-        state = {"head.linear.bias": torch.zeros(size), **state, "head.linear.weight": state["head.linear.weight"].flatten(1)}
+        state = {
+            "head.linear.bias": torch.zeros(size),
+            **state,
+            "head.linear.weight": state["head.linear.weight"].flatten(1),
+        }
     return Blueprint("timm", backbone, preprocessing, size, head_norm=False), state
 
 
@@ -139,7 +178,9 @@ def edgeface(backbone: str, state: State) -> Translation:
     plain: dict[str, Tensor] = {}
     for key, value in state.items():
         if key.endswith(".linear1.weight"):
-            plain[key.replace(".linear1.", ".")] = state.get(key.replace(".linear1.", ".linear2."), value.T) @ value
+            plain[key.replace(".linear1.", ".")] = (
+                state.get(key.replace(".linear1.", ".linear2."), value.T) @ value
+            )
         elif key.endswith(".linear2.bias"):
             plain[key.replace(".linear2.", ".")] = value
         elif key.endswith("._packed_params._packed_params"):

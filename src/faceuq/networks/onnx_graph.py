@@ -61,8 +61,14 @@ class _Graph:
                     bias, mean, variance = map(self.constant, others[1:])
                     factor = first / np.sqrt(variance + _attributes(node).get("epsilon", 1e-5))
                     step = factor, bias - mean * factor
-                elif node.op_type in ("Add", "Mul") or (node.op_type in ("Sub", "Div") and node.input[0] == tensor):
-                    step = (1 / first, 0) if node.op_type == "Div" else {"Add": (1, first), "Sub": (1, -first), "Mul": (first, 0)}[node.op_type]
+                elif node.op_type in ("Add", "Mul") or (
+                    node.op_type in ("Sub", "Div") and node.input[0] == tensor
+                ):
+                    step = (
+                        (1 / first, 0)
+                        if node.op_type == "Div"
+                        else {"Add": (1, first), "Sub": (1, -first), "Mul": (first, 0)}[node.op_type]
+                    )
                 else:
                     break
                 scale, shift = scale * step[0], shift * step[0] + step[1]
@@ -75,7 +81,11 @@ class _Graph:
             return None
         options, weight = _attributes(node), self.constant(node.input[1])
         weight = weight.reshape(len(weight), -1) if node.op_type == "Conv" or options.get("transB") else weight.T
-        bias = self.constant(node.input[2]).ravel() * options.get("beta", 1) if any(node.input[2:]) else np.zeros(len(weight))
+        bias = (
+            self.constant(node.input[2]).ravel() * options.get("beta", 1)
+            if any(node.input[2:])
+            else np.zeros(len(weight))
+        )
         scale, shift = self.affine_after(node.output[0])
         return _Linear(node.input[0], weight * (options.get("alpha", 1) * scale)[:, None], bias * scale + shift)
 
@@ -98,10 +108,14 @@ class _Graph:
         return [name for name in dict.fromkeys([*found, residual or latest]) if name in self.producers]
 
 
-def _preprocessing(graph: _Graph, session: Session, size: int | None, overrides: dict[str, Any], path: Path) -> Preprocessing:
+def _preprocessing(
+    graph: _Graph, session: Session, size: int | None, overrides: dict[str, Any], path: Path
+) -> Preprocessing:
     height, width = session.input.shape[1:3] if session.channels_last else session.input.shape[2:]
     if isinstance(height, int) and height > 0 and (height != width or size not in (None, height)):
-        raise FaceuqError(f"{path} takes {width} x {height} images. A square input is needed, and recognizer.size must match it.")
+        raise FaceuqError(
+            f"{path} takes {width} x {height} images. A square input is needed, and recognizer.size must match it."
+        )
     crop = Crop(size=height if isinstance(height, int) and height > 0 else size or 112)
     scale, shift = graph.affine_after(session.input.name)
     if np.abs(scale).max() < 0.05 or np.abs(shift).max() > 20 or session.input.type == "tensor(uint8)":
@@ -141,7 +155,9 @@ def read_onnx(path: Path, size: int | None, overrides: dict[str, Any]) -> Recogn
     if state:
         model.metadata_props.add(key="faceuq_run", value=str(observed[0, 0].numel()))
     else:
-        log.warning("%s does not end in a linear layer that can be read. Dropout is applied to its output.", path.name)
+        log.warning(
+            "%s does not end in a linear layer that can be read. Dropout is applied to its output.", path.name
+        )
         features = model.graph.output[0].name
     stages = [name for name, values in zip(stages, activations, strict=True) if values.ndim == 4][-_MOST_STAGES:]
     state["trunk.graph"] = torch.frombuffer(bytearray(with_outputs(model, [features, *stages])), dtype=torch.uint8)

@@ -20,13 +20,19 @@ def with_outputs(model: onnx.ModelProto, names: list[str]) -> bytes:
     for node in reversed(model.graph.node):
         if needed.intersection(node.output) or any(attribute.HasField("g") for attribute in node.attribute):
             needed.update(node.input)
-            needed.update(name for attribute in node.attribute for inner in attribute.g.node for name in inner.input)
+            needed.update(
+                name for attribute in node.attribute for inner in attribute.g.node for name in inner.input
+            )
             nodes.append(node)
     constants = {tensor.name for tensor in model.graph.initializer}
     kept = {
         "node": reversed(nodes),
         "initializer": [tensor for tensor in model.graph.initializer if tensor.name in needed],
-        "input": [value for value in model.graph.input if value.name not in constants or (model.ir_version < 4 and value.name in needed)],
+        "input": [
+            value
+            for value in model.graph.input
+            if value.name not in constants or (model.ir_version < 4 and value.name in needed)
+        ],
         "output": map(onnx.helper.make_empty_tensor_value_info, names),
         "value_info": [],
     }
@@ -45,7 +51,11 @@ class Session:
         options.log_severity_level = 4
         options.intra_op_num_threads = torch.get_num_threads()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # torch needs the cores next
-        providers = [name for name in ("CUDAExecutionProvider", "CPUExecutionProvider") if name in onnxruntime.get_available_providers()]
+        providers = [
+            name
+            for name in ("CUDAExecutionProvider", "CPUExecutionProvider")
+            if name in onnxruntime.get_available_providers()
+        ]
         self._session = onnxruntime.InferenceSession(model, options, providers)
         (self.input,) = self._session.get_inputs()
         self.channels_last = self.input.shape[-1] == 3
@@ -53,9 +63,20 @@ class Session:
     def __call__(self, pixels: Tensor) -> list[Tensor]:
         dtype = {"tensor(float16)": np.float16, "tensor(uint8)": np.uint8}.get(self.input.type, np.float32)
         images = (pixels.permute(0, 2, 3, 1) if self.channels_last else pixels).cpu().numpy()
-        fixed = self.input.shape[0] if isinstance(self.input.shape[0], int) and self.input.shape[0] > 0 else len(images)
-        padded = np.resize(images, (-(-len(images) // fixed) * fixed, *images.shape[1:])) if len(images) % fixed else images
-        parts = [self._session.run(None, {self.input.name: np.ascontiguousarray(part, dtype)}) for part in np.split(padded, len(padded) // fixed)]
+        fixed = (
+            self.input.shape[0]
+            if isinstance(self.input.shape[0], int) and self.input.shape[0] > 0
+            else len(images)
+        )
+        padded = (
+            np.resize(images, (-(-len(images) // fixed) * fixed, *images.shape[1:]))
+            if len(images) % fixed
+            else images
+        )
+        parts = [
+            self._session.run(None, {self.input.name: np.ascontiguousarray(part, dtype)})
+            for part in np.split(padded, len(padded) // fixed)
+        ]
         outputs = parts[0] if len(parts) == 1 else map(np.concatenate, zip(*parts, strict=True))
         return [torch.from_numpy(output[: len(images)]).to(pixels.device, torch.float32) for output in outputs]
 

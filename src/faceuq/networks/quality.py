@@ -15,7 +15,9 @@ from .timm_trunk import TimmTrunk, timm_preprocessing
 
 
 class QualityNet(nn.Module):
-    def __init__(self, backbone: str, preprocessing: Preprocessing, pretrained: bool = False, squash: bool = False) -> None:
+    def __init__(
+        self, backbone: str, preprocessing: Preprocessing, pretrained: bool = False, squash: bool = False
+    ) -> None:
         """`squash` keeps the output between 0 and 1, as MNet's weights are."""
         super().__init__()
         self.backbone, self.preprocessing, self.squash = backbone, preprocessing, squash
@@ -46,7 +48,9 @@ class QualityNet(nn.Module):
     def load(cls, path: StrPath) -> "QualityNet":
         saved, state = load_weights(path, "quality")
         try:
-            network = cls(saved["backbone"], Preprocessing.from_dict(saved["preprocessing"]), squash=saved["squash"])
+            network = cls(
+                saved["backbone"], Preprocessing.from_dict(saved["preprocessing"]), squash=saved["squash"]
+            )
             load_strictly(network, state)
         except (KeyError, TypeError, FaceuqError) as error:
             raise FaceuqError(f"{path} does not hold the network that it describes: {error}") from error

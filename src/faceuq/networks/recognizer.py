@@ -81,7 +81,12 @@ class Recognizer(nn.Module):
             scale = norm.weight / (norm.running_var + norm.eps).sqrt()
             weight, bias = linear.weight * scale[:, None], (linear.bias - norm.running_mean) * scale + norm.bias
         run = self.trunk.run if (dropout.kind or self.blueprint.dropout_kind) == "channel" else 1
-        return LastLayer(weight.detach().cpu(), bias.detach().cpu(), dropout.rate or self.blueprint.dropout_rate or INSERTED_RATE, run)
+        return LastLayer(
+            weight.detach().cpu(),
+            bias.detach().cpu(),
+            dropout.rate or self.blueprint.dropout_rate or INSERTED_RATE,
+            run,
+        )
 
     def fingerprint(self) -> str:
         return fingerprint(self.blueprint, tensors_fingerprint(self.state_dict()))
@@ -132,5 +137,9 @@ def load_strictly(network: nn.Module, state: Mapping[str, Any]) -> None:
         "of another shape": [name for name in wanted if name in given and given[name].shape != wanted[name].shape],
     }
     if any(problems.values()):
-        raise FaceuqError("; ".join(f"{len(names)} tensors {kind} (such as {names[0]})" for kind, names in problems.items() if names))
+        raise FaceuqError(
+            "; ".join(
+                f"{len(names)} tensors {kind} (such as {names[0]})" for kind, names in problems.items() if names
+            )
+        )
     network.load_state_dict({name: given[name].to(wanted[name].dtype) for name in wanted}, assign=True)

@@ -11,8 +11,12 @@ VGGFACE2_DEPTHS = {50: (3, 4, 6, 3), 101: (3, 4, 23, 3)}
 WIDTHS = (64, 128, 256, 512)
 
 
-def _convolution(inputs: int, outputs: int, kernel: int, stride: int = 1, eps: float | None = 1e-5) -> nn.Sequential:
-    layers: OrderedDict[str, nn.Module] = OrderedDict(conv=nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False))
+def _convolution(
+    inputs: int, outputs: int, kernel: int, stride: int = 1, eps: float | None = 1e-5
+) -> nn.Sequential:
+    layers: OrderedDict[str, nn.Module] = OrderedDict(
+        conv=nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
+    )
     if eps:
         layers["norm"] = nn.BatchNorm2d(outputs, eps)
     return nn.Sequential(layers)
@@ -62,7 +66,9 @@ class _Bottleneck(nn.Module):
         self.shortcut = _convolution(inputs, outputs, 1, stride) if inputs != outputs else nn.Identity()
         self.gate = None
         if excite:
-            self.gate = nn.Sequential(nn.Conv2d(outputs, outputs // 16, 1), nn.ReLU(), nn.Conv2d(outputs // 16, outputs, 1), nn.Sigmoid())
+            self.gate = nn.Sequential(
+                nn.Conv2d(outputs, outputs // 16, 1), nn.ReLU(), nn.Conv2d(outputs // 16, outputs, 1), nn.Sigmoid()
+            )
 
     def forward(self, x: Tensor) -> Tensor:
         y = self.increase(self.middle(self.reduce(x).relu_()).relu_())

@@ -17,7 +17,9 @@ def _config(name: str) -> dict:
     # Only registered names: timm would follow "hf-hub:..." from a weights file onto the network.
     if ":" in name or not timm.is_model(name):
         close = difflib.get_close_matches(name, timm.list_models(), n=3)
-        raise FaceuqError(f"timm has no model named {name!r}." + (f" Did you mean {', '.join(close)}?" if close else ""))
+        raise FaceuqError(
+            f"timm has no model named {name!r}." + (f" Did you mean {', '.join(close)}?" if close else "")
+        )
     try:
         config = timm.get_pretrained_cfg(name)
     except RuntimeError as error:
@@ -47,7 +49,9 @@ class TimmTrunk(Trunk):
         self.classifier = config.get("classifier")
         known = dict(self.model.named_modules())
         levels = [level for level in getattr(self.model, "feature_info", []) if level["module"] in known]
-        self.stages = {f"model.{level['module']}": level["num_chs"] for level in levels[:: max(1, len(levels) // 4)]}
+        self.stages = {
+            f"model.{level['module']}": level["num_chs"] for level in levels[:: max(1, len(levels) // 4)]
+        }
         with torch.no_grad():
             self.width = self.eval()(torch.zeros(1, 3, size, size)).shape[1]
         self.train()

@@ -75,14 +75,18 @@ class LastLayer:
     def sample(self, features: Tensor, passes: int, seed: int) -> Tensor:
         """Unit stochastic embeddings: (faces, passes, dimensions)."""
         generator = torch.Generator().manual_seed(seed)
-        return torch.stack([F.normalize(self.embed(features * self.mask(generator))) for _ in range(passes)], dim=1)
+        return torch.stack(
+            [F.normalize(self.embed(features * self.mask(generator))) for _ in range(passes)], dim=1
+        )
 
     def correlated_uncertainty(self, features: Tensor, pairs: Tensor) -> Tensor:
         """Score uncertainty with the correlations between dimensions, which Huber et al. leave open."""
         embeddings = self.embed(features)
         units = F.normalize(embeddings)
         along = inner_products(units, self._transposed)
-        variances = [self._moments(h, x)[0].sum(1) for h, x in zip(features.split(256), units.split(256), strict=True)]
+        variances = [
+            self._moments(h, x)[0].sum(1) for h, x in zip(features.split(256), units.split(256), strict=True)
+        ]
         power = embeddings.square().sum(1) + torch.cat(variances)
 
         def one_side(own: Tensor, other: Tensor, score: Tensor) -> Tensor:
@@ -97,7 +101,9 @@ class LastLayer:
         return torch.cat(results)
 
 
-def dropout_std(features: Values, weight: Values, bias: Values | None, p: float, channels: int | None = None) -> Any:
+def dropout_std(
+    features: Values, weight: Values, bias: Values | None, p: float, channels: int | None = None
+) -> Any:
     """The per-dimension standard deviation of the unit embedding `W h + b` under dropout on `h`, in closed form.
 
     With `channels`, the features are that many equal runs, and each run drops as a whole.
@@ -105,7 +111,9 @@ def dropout_std(features: Values, weight: Values, bias: Values | None, p: float,
     h = as_matrix(features, "features")
     matrix = as_floats(weight).to(h)
     if matrix.ndim != 2 or matrix.shape[1] != h.shape[1] or h.shape[1] % (channels or 1):
-        raise FaceuqError(f"{h.shape[1]} features do not fit weight {tuple(matrix.shape)} and channels={channels}.")
+        raise FaceuqError(
+            f"{h.shape[1]} features do not fit weight {tuple(matrix.shape)} and channels={channels}."
+        )
     offset = h.new_zeros(len(matrix)) if bias is None else as_floats(bias).to(h)
     layer = LastLayer(matrix, offset, p, h.shape[1] // channels if channels else 1)
     with torch.autocast(h.device.type, enabled=False):

@@ -28,30 +28,68 @@ def face_keys(faces: Faces, allow_missing: bool) -> Array:
     names = faces.names.to_pylist()
     stamps = list(faces.source.stamps(names))
     if (missing := stamps.count(None)) and (not allow_missing or missing == len(names)):
-        remedy = "Check data.root" + ("." if missing == len(names) else ", or pass data.allow_missing=true to count them as failures to acquire.")
-        raise FaceuqError(f"{missing:,} of {len(names):,} images are missing, such as {Path(faces.source.location, names[stamps.index(None)])}. {remedy}")
+        remedy = "Check data.root" + (
+            "."
+            if missing == len(names)
+            else ", or pass data.allow_missing=true to count them as failures to acquire."
+        )
+        raise FaceuqError(
+            f"{missing:,} of {len(names):,} images are missing, such as {Path(faces.source.location, names[stamps.index(None)])}. {remedy}"
+        )
     where = [part.reshape(len(names), -1) for part in (faces.boxes, faces.landmarks) if part is not None]
     places = np.concatenate([np.empty((len(names), 0), np.float32), *where], axis=1)
-    return np.array([short_hash(f"{name}\0{stamp}".encode() + place.tobytes()) for name, stamp, place in zip(names, stamps, places, strict=True)])
+    return np.array(
+        [
+            short_hash(f"{name}\0{stamp}".encode() + place.tobytes())
+            for name, stamp, place in zip(names, stamps, places, strict=True)
+        ]
+    )
 
 
-def _columns(run: Run, data: FaceData, faces: Faces, observer: Observer, estimators: Mapping[str, Estimator], variant: object) -> dict[str, CachedColumn]:
+def _columns(
+    run: Run,
+    data: FaceData,
+    faces: Faces,
+    observer: Observer,
+    estimators: Mapping[str, Estimator],
+    variant: object,
+) -> dict[str, CachedColumn]:
     assert faces.source is not None
     keys = face_keys(faces, data.allow_missing)
-    acquisition = fingerprint(_VERSION, faces.source.location, faces.aligned, faces.upright, data.acquirer.settings(), variant)
+    acquisition = fingerprint(
+        _VERSION, faces.source.location, faces.aligned, faces.upright, data.acquirer.settings(), variant
+    )
     recognition = observer.fingerprint()
     # Failures may be passing ones, such as a network drive's, so they are kept for this run alone.
     lasting: dict[str, object] = {"status": "status", "photo": "photo", "failure": None}
     for name, estimator in estimators.items():
         own = estimator.fingerprint()
-        lasting[name] = own and (recognition, type(estimator).__module__, type(estimator).__qualname__, own, estimator.crop)
+        lasting[name] = own and (
+            recognition,
+            type(estimator).__module__,
+            type(estimator).__qualname__,
+            own,
+            estimator.crop,
+        )
     return {
-        name: CachedColumn(cache_folder("faces") / fingerprint(acquisition, key) if key and run.config.cache else run.folder / "scratch" / fingerprint(acquisition, recognition, name), keys)
+        name: CachedColumn(
+            cache_folder("faces") / fingerprint(acquisition, key)
+            if key and run.config.cache
+            else run.folder / "scratch" / fingerprint(acquisition, recognition, name),
+            keys,
+        )
         for name, key in lasting.items()
     }
 
 
-def measure(run: Run, faces: Faces, observer: Observer, estimators: Mapping[str, Estimator], transform: Transform | None = None, seed: int = 0) -> dict[str, Array]:
+def measure(
+    run: Run,
+    faces: Faces,
+    observer: Observer,
+    estimators: Mapping[str, Estimator],
+    transform: Transform | None = None,
+    seed: int = 0,
+) -> dict[str, Array]:
     """Each estimator's values, NaN for a face that was not acquired, and each face's `status` and `photo` hash."""
     data = run.data
     data.use_crops([observer.crop, *(estimator.crop for estimator in estimators.values() if estimator.crop)])
@@ -68,8 +106,14 @@ def measure(run: Run, faces: Faces, observer: Observer, estimators: Mapping[str,
         log.info("%s of %s faces come from the cache.", f"{(~wanted).sum():,}", f"{len(faces):,}")
     if wanted.any() or trainer.world_size > 1:
         data.predict_on(faces, np.flatnonzero(wanted), transform, seed)
-        unfinished = {name: estimator for name, estimator in estimators.items() if not columns[name].found[columns["status"].found].all() or not columns["status"].found.all()}
-        trainer.predict(build(run.config.evaluator, observer, unfinished), datamodule=data, return_predictions=False)  # type: ignore[arg-type]
+        unfinished = {
+            name: estimator
+            for name, estimator in estimators.items()
+            if not columns[name].found[columns["status"].found].all() or not columns["status"].found.all()
+        }
+        trainer.predict(
+            build(run.config.evaluator, observer, unfinished), datamodule=data, return_predictions=False
+        )  # type: ignore[arg-type]
     for column in columns.values():
         column.refresh()
     trainer.strategy.barrier()
@@ -82,10 +126,14 @@ def _complete(columns: Mapping[str, CachedColumn], failure: CachedColumn) -> dic
     failed = failure.found
     if failed.all():
         reason = Status(np.bincount(failure.values).argmax()).label
-        raise FaceuqError(f"None of the {len(failed):,} faces could be acquired ({reason}). If the images are aligned crops, pass aligned=true.")
+        raise FaceuqError(
+            f"None of the {len(failed):,} faces could be acquired ({reason}). If the images are aligned crops, pass aligned=true."
+        )
     for name, column in columns.items():
         if not (column.found | failed).all():
-            raise FaceuqError(f"Some faces have no {name}. On several nodes, FACEUQ_CACHE and output_dir must be folders that all of them share.")
+            raise FaceuqError(
+                f"Some faces have no {name}. On several nodes, FACEUQ_CACHE and output_dir must be folders that all of them share."
+            )
         if failed.any():
             column.values[failed] = {"status": failure.values[failed], "photo": 0}.get(name, np.nan)
     return {name: column.values for name, column in columns.items()}

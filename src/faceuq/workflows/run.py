@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from functools import cached_property
 from pathlib import Path
@@ -10,20 +10,33 @@ from typing import Any
 
 import pytorch_lightning as pl
 import torch
+import yaml
 from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 from pytorch_lightning.loggers import Logger
+from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities import rank_zero_only
 
 from ..analysis.results import Results
 from ..errors import FaceuqError
 from ..io.atomic import write_text
+from ..kernels import has_bfloat16
+from ..nested import leaves
 from ..networks.recognizer import Recognizer
 from .interfaces import FaceData, ResultsListener
 from .tracking import tracking
 
 # Settings that may differ when a run resumes, since the weights do not depend on them.
-_FREE = ("overwrite", "output_dir", "wandb", "checkpoint", "data.num_workers", "trainer.max_", "trainer.enable_", "trainer.log_")
+_FREE = (
+    "overwrite",
+    "output_dir",
+    "wandb",
+    "checkpoint",
+    "data.num_workers",
+    "trainer.max_",
+    "trainer.enable_",
+    "trainer.log_",
+)
 
 
 def build(config: Any, *arguments: Any, **options: Any) -> Any:
@@ -34,12 +47,8 @@ def build(config: Any, *arguments: Any, **options: Any) -> Any:
     return instantiate(config, _convert_="all", _partial_=True)(*arguments, **options)
 
 
-def _flat(settings: Any, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    if isinstance(settings, Mapping):
-        for key, value in settings.items():
-            yield from _flat(value, f"{prefix}{key}.")
-    else:
-        yield prefix[:-1], settings
+def _flat(config: Any) -> dict[str, Any]:
+    return {".".join(path): value for path, value in leaves(OmegaConf.to_container(config, resolve=True))}
 
 
 class Run:
@@ -60,10 +69,16 @@ class Run:
         record = self.folder / "config.yaml"
         taken = [name for name in self._products[-1 if record.exists() else 0 :] if (self.output / name).exists()]
         if taken:
-            raise FaceuqError(f"{self.output} already holds {taken[0]}. Choose another output_dir, or pass overwrite=true.")
+            raise FaceuqError(
+                f"{self.output} already holds {taken[0]}. Choose another output_dir, or pass overwrite=true."
+            )
         if record.exists() and any(self.folder.glob("**/*.ckpt")):
-            before, now = (dict(_flat(OmegaConf.to_container(each, resolve=True))) for each in (OmegaConf.load(record), self.config))
-            changed = sorted(key for key in before.keys() | now.keys() if before.get(key) != now.get(key) and not key.startswith(_FREE))
+            before, now = yaml.safe_load(record.read_bytes()), _flat(self.config)
+            changed = sorted(
+                key
+                for key in before.keys() | now.keys()
+                if before.get(key) != now.get(key) and not key.startswith(_FREE)
+            )
             if changed:
                 raise FaceuqError(
                     f"{self.output} holds an unfinished run with other settings ({', '.join(changed[:5])}). "
@@ -75,7 +90,10 @@ class Run:
         if self.leads:
             if self.config.overwrite and self.folder.exists():
                 shutil.rmtree(self.folder)
-            write_text(self.folder / "config.yaml", OmegaConf.to_yaml(self.config))
+            write_text(
+                self.folder / "config.yaml",
+                yaml.safe_dump(_flat(self.config), allow_unicode=True, sort_keys=False),
+            )
 
     @cached_property
     def data(self) -> FaceData:
@@ -90,7 +108,7 @@ class Run:
     def tracking(self, folder: Path | None = None) -> AbstractContextManager[list[Logger]]:
         return tracking(self.config, self.output, folder or self.folder, self.leads)
 
-    def trainer(self, **options: Any) -> pl.Trainer:
+    def trainer(self, callbacks: Sequence[pl.Callback] = (), **options: Any) -> pl.Trainer:
         settings = self.config.trainer
         on_gpu = torch.cuda.is_available() and settings.accelerator != "cpu"
         if settings.accelerator in ("gpu", "cuda") and not on_gpu:
@@ -99,12 +117,18 @@ class Run:
             torch.set_num_threads(max(1, (os.cpu_count() or 1) // settings.devices))
         automatic = {
             "accelerator": "cuda" if on_gpu else "cpu",
-            "precision": "bf16-mixed" if on_gpu and torch.cuda.is_bf16_supported() else "32-true",
+            "precision": "bf16-mixed" if has_bfloat16(on_gpu) else "32-true",
             "sync_batchnorm": on_gpu and settings.strategy == "ddp",
         }
         chosen = {key: value for key, value in automatic.items() if settings.get(key) == "auto"}
-        fixed = {"use_distributed_sampler": False, "default_root_dir": self.folder, "logger": False, "enable_checkpointing": False}
-        return build(settings, **chosen | fixed | options)
+        fixed = {
+            "use_distributed_sampler": False,
+            "default_root_dir": self.folder,
+            "logger": False,
+            "enable_checkpointing": False,
+        }
+        bar = [build(self.config.progress_bar)] if settings.enable_progress_bar else []
+        return build(settings, callbacks=[*callbacks, *bar], **chosen | fixed | options)
 
     def callbacks(self) -> list[pl.Callback]:
         return [build(callback) for callback in self.config.callbacks.values() if callback is not None]
@@ -112,7 +136,7 @@ class Run:
     def announce(self, results: Results) -> None:
         """Hand results to the callbacks that log them."""
         with self.tracking() as loggers:
-            trainer = pl.Trainer(accelerator="cpu", devices=1, logger=loggers, barebones=False, plugins=[pl.plugins.environments.LightningEnvironment()])
+            trainer = pl.Trainer(accelerator="cpu", devices=1, logger=loggers, plugins=[LightningEnvironment()])
             for callback in self.callbacks():
                 if isinstance(callback, ResultsListener):
                     callback.on_results(trainer, results)

@@ -50,9 +50,9 @@ def _wandb_logger(config: DictConfig, output: Path, folder: Path) -> WandbLogger
         x_disable_stats=True,
         x_save_requirements=False,
     )
-    return WandbLogger(
+    started = wandb.init(
         name=config.name or folder.name,
-        save_dir=output,
+        dir=output,
         id=remembered.read_text(),
         project=config.project,
         entity=config.entity,
@@ -60,6 +60,7 @@ def _wandb_logger(config: DictConfig, output: Path, folder: Path) -> WandbLogger
         resume="allow" if config.mode == "online" else None,
         settings=settings,
     )
+    return WandbLogger(experiment=started)
 
 
 @contextmanager

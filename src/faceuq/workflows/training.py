@@ -36,7 +36,9 @@ def train(config: DictConfig, output: Path) -> Path:
         return product
     rows, recognizer = run.data.split[0], run.recognizer
     if config.name == "classifier" and recognizer is not None:
-        raise FaceuqError("experiment=classifier trains a new recogniser. Leave out recognizer=, and set model.backbone.")
+        raise FaceuqError(
+            "experiment=classifier trains a new recogniser. Leave out recognizer=, and set model.backbone."
+        )
     run.begin()
     if config.name == "classifier":
         _fit(run, run.folder, partial(_classifier, run, config.model), rows, product)
@@ -70,7 +72,13 @@ def train_teachers(run: Run, rows: Array, fast: bool) -> Teachers:
         if file.exists() and not run.config.overwrite:
             log.info("Teacher %d is already trained.", number)
         else:
-            _fit(run, file.parent, partial(_classifier, run, run.config.teacher), rows[half[person[rows]] == number], file)
+            _fit(
+                run,
+                file.parent,
+                partial(_classifier, run, run.config.teacher),
+                rows[half[person[rows]] == number],
+                file,
+            )
     return Teachers([Recognizer.load(file) for file in files], 1 - half, fast)
 
 
@@ -109,6 +117,9 @@ def _fit(run: Run, folder: Path, make_module: Callable[[], Any], rows: Array, pr
         trainer.save_checkpoint(last)
         (figures,) = trainer.validate(module, datamodule=data, verbose=False)  # type: ignore[arg-type]
     if run.leads:
-        log.info("On validation people: %s", ", ".join(f"{name.removeprefix('val/')} {value:.4f}" for name, value in figures.items()))
+        log.info(
+            "On validation people: %s",
+            ", ".join(f"{name.removeprefix('val/')} {value:.4f}" for name, value in figures.items()),
+        )
         module.export(product)
     trainer.strategy.barrier()

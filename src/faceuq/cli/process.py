@@ -1,0 +1,31 @@
+"""Settings of the whole process, which a command may change and a library may not."""
+
+import ctypes
+import logging
+import os
+import platform
+import sys
+import warnings
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+
+
+def debugging() -> bool:
+    """With FACEUQ_DEBUG=1, tracebacks and the libraries' warnings are shown."""
+    return bool(os.environ.get("FACEUQ_DEBUG"))
+
+
+def prepare_process() -> None:
+    # By default each large tensor is mapped afresh, and its page faults take a third of a small network's time.
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
+    if platform.libc_ver()[0] == "glibc":
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**29)
+    logger = logging.getLogger("faceuq")
+    logger.handlers, logger.propagate = [logging.StreamHandler(sys.stderr)], False
+    logger.setLevel(logging.INFO if os.environ.get("LOCAL_RANK", "0") == "0" else logging.WARNING)
+    if not debugging():
+        warnings.filterwarnings(
+            "ignore", module=r"(pytorch_lightning|lightning_fabric|torch|torchmetrics|wandb|hydra)\b"
+        )

@@ -1,0 +1,134 @@
+"""Fitting a probe and a calibrator so that nothing is judged on the people that it learned from."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ..errors import FaceuqError, check_count
+from ..kernels import count
+from ..metrics.intervals import SharedPeople
+from ..protocols import IMPOSTORS, deal_people
+from ..scoring import PairProducts
+from .calibrator import Calibrator, Evidence
+from .probe import Description, Probe
+from .views import Views
+
+FOLDS = 4
+LEAST_PEOPLE = 3 * FOLDS
+_NON_MATED = 600_000
+_FAMILIAR = 0.995
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """`configs/experiment/confidence.yaml` explains these."""
+
+    copies: int = 3
+    degraded_weight: float = 0.25
+    appearance: int = 16
+    steps: int = 600
+    per_person: int = 30
+    max_faces: int = 20_000
+    seconds: float = 300
+    quality: str | None = None
+
+    def __post_init__(self) -> None:
+        for name, least in (
+            ("copies", 0),
+            ("appearance", 0),
+            ("steps", 20),
+            ("per_person", 2),
+            ("max_faces", 2 * LEAST_PEOPLE),
+        ):
+            check_count(f"confidence.{name}", getattr(self, name), least)
+
+
+class Sample(NamedTuple):
+    """Labelled pairs. Those that are not `original` hold a degraded copy."""
+
+    evidence: Evidence
+    mated: Tensor
+    people: Tensor | None
+    fold: Tensor
+    original: Tensor
+
+
+def evidence_about(
+    index: Tensor, scores: Tensor, faces: Description, products: PairProducts | None = None
+) -> Evidence:
+    products = products or PairProducts(index, len(faces.quality))
+    return Evidence(
+        [scores, *(products(each, each) for each in faces.directions)],
+        [faces.quality.index_select(0, side) for side in index.T],
+    )
+
+
+def folds_of(person: Tensor, mated_people: int, seed: int) -> Tensor:
+    """A fold for each person number."""
+    if mated_people < LEAST_PEOPLE:
+        raise FaceuqError(
+            f"A verifier needs at least {LEAST_PEOPLE} people with two or more different images each, and there are {mated_people}."
+        )
+    return torch.from_numpy(deal_people(person.numpy(), FOLDS, seed))
+
+
+def sample_from_views(views: Views, recipe: Recipe, seed: int) -> tuple[Sample, float]:
+    """Pairs within each fold, described by a probe that was fitted on the other folds, and the limit of familiar novelty."""
+    fold = folds_of(views.person, len(views.person[views.pairs(0)[0][:, 0]].unique()), seed)[views.person]
+    parts, novelty = [], []
+    for number in range(FOLDS):
+        probe, own = Probe.fit(views[fold != number], recipe.steps, recipe.appearance), views[fold == number]
+        units = own.units.flatten(0, 1)
+        faces = probe.split(probe.describe(units, own.stages.flatten(0, 1)))
+        index, mated = own.pairs(max(IMPOSTORS, _NON_MATED // len(fold)), seed)
+        again = (
+            torch.arange(len(index))[mated | (torch.rand(len(index)) < 0.2)]
+            if len(own.units) > 1
+            else torch.arange(0)
+        )
+        rows = torch.cat([index, own.degraded(index[again], 0.7)])
+        products = PairProducts(rows, len(units))
+        evidence = evidence_about(rows, products(units, units), faces, products)
+        parts.append(
+            Sample(
+                evidence,
+                torch.cat([mated, mated[again]]),
+                own.person[rows % len(own.person)],
+                torch.full((len(rows),), number),
+                torch.arange(len(rows)) < len(index),
+            )
+        )
+        novelty.append(faces.novelty)
+    evidences, *columns = zip(*parts, strict=True)
+    return Sample(Evidence.joined(list(evidences)), *map(torch.cat, columns)), float(
+        torch.cat(novelty).quantile(_FAMILIAR, interpolation="higher")
+    )
+
+
+def _bounds(sample: Sample) -> tuple[float, float]:
+    """n independent pairs of a class, none of them misleading, cannot show a likelihood ratio beyond about n."""
+    sizes = []
+    for chosen in (sample.mated & sample.original, ~sample.mated & sample.original):
+        never = torch.zeros(count(chosen), dtype=torch.bool)
+        sizes.append(
+            len(never) if sample.people is None else SharedPeople(sample.people[chosen]).effective_pairs(never)
+        )
+    return -math.log1p(sizes[0]), math.log1p(sizes[1])
+
+
+def fit_calibrator(sample: Sample, recipe: Recipe) -> tuple[Calibrator, Tensor]:
+    """The calibrator, and each pair's log likelihood ratio from one that was fitted without the pair's fold."""
+    weights = torch.zeros(len(sample.mated))
+    for share, kind in ((1 - recipe.degraded_weight, sample.original), (recipe.degraded_weight, ~sample.original)):
+        for chosen in (kind & sample.mated, kind & ~sample.mated):
+            weights[chosen] = share / max(1, count(chosen))
+    bounds, llr = _bounds(sample), torch.empty(len(weights))
+    for held_out in (sample.fold == number for number in range(FOLDS)):
+        if held_out.any():
+            llr[held_out] = Calibrator.fit(
+                sample.evidence, sample.mated, weights * ~held_out, bounds, recipe.steps
+            )(sample.evidence.at(held_out))
+    return Calibrator.fit(sample.evidence, sample.mated, weights, bounds, recipe.steps), llr

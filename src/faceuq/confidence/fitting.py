@@ -1,0 +1,29 @@
+"""The short optimisation loop that the probe and the calibrator share."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+
+def optimise(
+    network: nn.Module, loss: Callable[[int], Tensor], steps: int, lr: float, weight_decay: float
+) -> None:
+    """Leaves the network in evaluation mode, with no gradients."""
+    optimizer = torch.optim.AdamW(network.parameters(), lr, weight_decay=weight_decay, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, lr, total_steps=steps, pct_start=0.1)
+    network.train()
+    for step in range(steps):
+        optimizer.zero_grad()
+        loss(step).backward()
+        optimizer.step()
+        schedule.step()
+    network.eval().requires_grad_(False)
+
+
+def draw(weights: Tensor, count: int) -> Tensor:
+    """Positions drawn with replacement. `torch.multinomial` stops at 2^24 of them."""
+    totals = weights.double().cumsum(0)
+    return torch.searchsorted(totals, torch.rand(count, dtype=torch.float64) * totals[-1]).clamp_(
+        max=len(weights) - 1
+    )

@@ -1,0 +1,171 @@
+"""What the recogniser's own intermediate features say about a face, at almost no extra cost."""
+
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from ..arrays import Array
+from ..estimators import Estimator, Observation
+from ..hashing import tensors_fingerprint
+from ..io.formats import load_weights, save_weights
+from ..kernels import inner_products
+from ..networks.losses import loser_takes_all
+from ..networks.recognizer import load_strictly
+from .fitting import optimise
+from .views import Views
+
+_HIDDEN = 128
+_COMPONENTS = 512
+_BATCH = 256
+_PAIRS = 20_000
+
+Values = TypeVar("Values", Tensor, Array)
+
+
+class Description(NamedTuple):
+    quality: Tensor  # the score to expect against a good image of the same person
+    novelty: Tensor  # the distance from the faces that the probe was fitted on
+    directions: list[Tensor]  # unit vectors, whose dot products are further evidence about a pair
+
+
+def _whitening(differences: Tensor, shrinkage: float) -> Tensor:
+    """The symmetric map that plays down the directions in which one person's images differ."""
+    values, vectors = torch.linalg.eigh(
+        inner_products(differences.T.contiguous(), differences.T.contiguous()) / len(differences)
+    )
+    values = values.clamp(min=1e-12)
+    return (vectors / (values + shrinkage * values.square().sum() / values.sum()).sqrt()) @ vectors.T
+
+
+def _powers(quality: Tensor) -> Tensor:
+    return torch.stack([torch.ones_like(quality), quality, quality.square()], dim=1)
+
+
+class Probe(Estimator):
+    """Gives each face a descriptor, which `split` takes apart. docs/confidence.md explains the parts."""
+
+    needs_stages = True
+    centre: Tensor
+    scale: Tensor
+    basis: Tensor
+    spread: Tensor
+    trend: Tensor
+    discriminants: Tensor
+    mean_unit: Tensor
+    whitening: Tensor
+
+    def __init__(self, features: int, components: int, embedding_size: int, appearance: int) -> None:
+        super().__init__()
+        self.sizes = {
+            "features": features,
+            "components": components,
+            "embedding_size": embedding_size,
+            "appearance": appearance,
+        }
+        self.network = nn.Sequential(
+            nn.Dropout(0.3), nn.Linear(features, _HIDDEN), nn.GELU(), nn.Linear(_HIDDEN, 1)
+        )
+        shapes = {
+            "centre": (features,),
+            "scale": (features,),
+            "basis": (components, features),
+            "spread": (components + 1,),
+            "trend": (3, components),
+            "discriminants": (components, appearance),
+            "mean_unit": (embedding_size,),
+            "whitening": (embedding_size, embedding_size),
+        }
+        for name, shape in shapes.items():
+            self.register_buffer(name, torch.zeros(shape))
+
+    def forward(self, faces: Observation) -> Tensor:
+        return self.describe(F.normalize(faces.embeddings), faces.stages)
+
+    def _components(self, standard: Tensor) -> Tensor:
+        """Principal components, and then the length of what they leave out."""
+        components = inner_products(standard, self.basis)
+        rest = (standard.square().sum(1) - components.square().sum(1)).clamp(min=0).sqrt()
+        return torch.cat([components, rest[:, None]], dim=1)
+
+    def describe(self, units: Tensor, stages: Tensor) -> Tensor:
+        standard = (stages - self.centre) / self.scale
+        quality, components = self.network(standard)[:, 0], self._components(standard)
+        novelty = (components / self.spread).square().mean(1).sqrt()
+        appearance = (components[:, :-1] - _powers(quality) @ self.trend) @ self.discriminants
+        whitened = inner_products(units - self.mean_unit, self.whitening)
+        return torch.cat(
+            [quality[:, None], novelty[:, None], F.normalize(whitened), F.normalize(appearance)], dim=1
+        )
+
+    @staticmethod
+    def quality(descriptors: Values) -> Values:
+        return descriptors[:, 0]
+
+    def split(self, descriptors: Tensor) -> Description:
+        directions = descriptors[:, 2:].split([self.sizes["embedding_size"], self.sizes["appearance"]], dim=1)
+        return Description(
+            self.quality(descriptors),
+            descriptors[:, 1],
+            [each.contiguous() for each in directions if each.shape[1]],
+        )
+
+    @classmethod
+    def fit(cls, views: Views, steps: int, appearance: int) -> "Probe":
+        units, stages, faces = views.units.flatten(0, 1), views.stages.flatten(0, 1), len(views.person)
+        components = min(_COMPONENTS, stages.shape[1], max(appearance, len(stages) // 8))
+        probe = cls(
+            stages.shape[1], min(components, len(stages)), units.shape[1], min(appearance, components, len(stages))
+        )
+        probe.centre, probe.scale = stages.mean(0), stages.std(0) + 1e-3 * stages.std(0).median() + 1e-12
+        standard = (stages - probe.centre) / probe.scale
+        probe._fit_quality(views, standard, steps)
+
+        probe.basis = torch.svd_lowrank(standard[:: max(1, len(standard) // 8000)], len(probe.basis))[
+            2
+        ].T.contiguous()
+        projected = probe._components(standard)
+        probe.spread = (power := projected.square().mean(0)).add(1e-2 * power[:-1].mean()).sqrt()
+
+        first, second = views.draw_mated(_PAIRS, 0.15).T
+        probe.mean_unit, probe.whitening = units[:faces].mean(0), _whitening(units[first] - units[second], 1.0)
+        # Linear discriminants of people, once the part of the features that follows quality is taken out.
+        powers = _powers(probe.network(standard)[:, 0])
+        probe.trend = torch.linalg.lstsq(powers[:faces], projected[:faces, :-1], driver="gelsd").solution
+        plain = projected[:, :-1] - powers @ probe.trend
+        within = _whitening(plain[first] - plain[second], 0.01)
+        between = plain[:faces] @ within
+        probe.discriminants = (
+            within @ torch.linalg.eigh(between.T @ between).eigenvectors.flip(1)[:, : probe.sizes["appearance"]]
+        )
+        return probe
+
+    def _fit_quality(self, views: Views, standard: Tensor, steps: int) -> None:
+        """PCNet's loss."""
+        units, batches = views.units.flatten(0, 1), views.draw_mated(steps * _BATCH, 0.4).view(steps, _BATCH, 2)
+        sides = torch.arange(2 * _BATCH).view(-1, 2)
+        last = self.network[-1]
+        assert isinstance(last, nn.Linear)
+        nn.init.zeros_(last.weight)
+        nn.init.constant_(last.bias, 0.5)
+
+        def loss(step: int) -> Tensor:
+            return loser_takes_all(
+                self.network(standard[batches[step].flatten()])[:, 0], sides, units[batches[step]].prod(1).sum(1)
+            )
+
+        optimise(self.network, loss, steps, lr=3e-3, weight_decay=0.1)
+
+    def fingerprint(self) -> str:
+        return tensors_fingerprint(self.state_dict())
+
+    def save(self, path: Path) -> None:
+        save_weights(path, "probe", self.sizes, self.state_dict())
+
+    @classmethod
+    def load(cls, path: Path) -> "Probe":
+        sizes, state = load_weights(path, "probe")
+        load_strictly(probe := cls(**sizes), state)
+        return probe.eval().requires_grad_(False)

@@ -1,0 +1,41 @@
+"""Labelled faces as a recogniser sees them: as they are, and in degraded copies."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from ..protocols import make_pairs
+from .fitting import draw
+
+
+@dataclass(frozen=True)
+class Views:
+    """`units` and `stages` are (views, faces, size). View 0 is the image as it is."""
+
+    units: Tensor
+    stages: Tensor
+    person: Tensor
+    photo: Tensor
+
+    def __getitem__(self, faces: Tensor) -> "Views":
+        return Views(self.units[:, faces], self.stages[:, faces], self.person[faces], self.photo[faces])
+
+    def pairs(self, impostors: int, seed: int = 0) -> tuple[Tensor, Tensor]:
+        made = make_pairs(self.person.numpy(), impostors, seed)
+        index = torch.from_numpy(made.index).long()
+        distinct = self.photo[index[:, 0]] != self.photo[index[:, 1]]
+        return index[distinct], torch.from_numpy(made.mated)[distinct]
+
+    def degraded(self, index: Tensor, share: float) -> Tensor:
+        """The same pairs as rows of all views together, with about `share` of the sides a degraded copy."""
+        views, faces = self.units.shape[:2]
+        if views == 1:
+            return index
+        return index + faces * torch.randint(1, views, index.shape) * (torch.rand(index.shape) < share)
+
+    def draw_mated(self, count: int, degraded_share: float) -> Tensor:
+        """A person with many images has quadratically many pairs, so each of theirs is drawn less often."""
+        index = self.pairs(0)[0]
+        who = self.person[index[:, 0]]
+        return self.degraded(index[draw(torch.bincount(who)[who].float().rsqrt(), count)], degraded_share)

@@ -1,0 +1,225 @@
+"""From whatever a data set holds (images, embeddings or scores) to its pair table."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import torch
+from omegaconf import OmegaConf
+
+from ..analysis.comparisons import Comparisons, from_faces, from_scores, from_sets
+from ..analysis.study import Settings
+from ..arrays import Array, as_tensor
+from ..confidence.judging import judge_faces, judge_table, refuse_seen
+from ..confidence.parts import Parts
+from ..errors import FaceuqError
+from ..estimators import Estimator, LearnedQuality, Observer
+from ..estimators.builtin import InverseVariance, Reading
+from ..imaging.status import Status, is_acquired
+from ..kernels import best_device
+from ..metrics.inputs import check_both_classes
+from ..protocols import only_paired
+from ..records import DataSet
+from ..uncertainty.dropout import Dropout
+from .measuring import measure
+from .run import Run, build
+
+_LEARNED = ("mnet", "qnet", "pcnet")
+_RESERVED = (
+    "embeddings",
+    "std",
+    "features",
+    "status",
+    "photo",
+    "failure",
+    "descriptor",
+    "probe",
+    "oracle",
+    "random",
+    "mean",
+    "insightface",
+    "score_uncertainty",
+)
+
+
+@dataclass(frozen=True)
+class Compared:
+    dataset: DataSet  # with the measured qualities
+    pairs: Comparisons
+    about: dict[str, str]
+    status: Array | None = None
+    from_images: bool = False
+
+
+def compare_pairs(run: Run, settings: Settings) -> Compared | None:
+    """None in every process but the leading one, once it has done its share of the faces."""
+    config, dataset = run.config, run.data.benchmark()
+    assert dataset.pairs is not None
+    check_both_classes(int(dataset.pairs.mated.sum()), int((~dataset.pairs.mated).sum()))
+    device = torch.device("cpu") if config.trainer.accelerator == "cpu" else best_device()
+    verifier = Parts.load(config.verifier) if config.verifier else None
+    if verifier and not config.allow_seen_people:
+        refuse_seen(verifier, dataset.faces)
+    if dataset.scores is None and dataset.embeddings is None:
+        return _from_images(run, settings, dataset, verifier, device)
+    if given := [option for option in ("recognizer", "degradation", "mirror", *_LEARNED) if config.get(option)]:
+        raise FaceuqError(
+            f"{given[0]}= needs images, and this data holds {'embeddings' if dataset.scores is None else 'scores'}. Leave it out."
+        )
+    if not run.leads:
+        return None
+    if dataset.embeddings is None:
+        compared = Compared(dataset, from_scores(dataset, device), {})
+    else:
+        norms = torch.linalg.vector_norm(as_tensor(dataset.embeddings), dim=1).numpy()
+        measured = {
+            "embeddings": dataset.embeddings,
+            "status": np.zeros(len(norms), np.int64),
+            "embedding_norm": norms,
+        }
+        informative = (
+            ["embedding_norm"] if np.nanstd(norms) > 1e-3 * np.nanmean(norms) else []
+        )  # not unit length already
+        compared = _compare(dataset, measured, informative, settings, device, {"Recogniser": "embeddings"})
+    if verifier:
+        compared.pairs.judgement = judge_table(verifier, compared.pairs, dataset.distances)
+    return compared
+
+
+def _compare(
+    dataset: DataSet,
+    measured: dict[str, Array],
+    qualities: list[str],
+    settings: Settings,
+    device: torch.device,
+    about: dict[str, str],
+) -> Compared:
+    norms = torch.linalg.vector_norm(as_tensor(measured["embeddings"]), dim=1).numpy()
+    status = measured["status"]
+    status[is_acquired(status) & ~(np.isfinite(norms) & (norms > 0))] = Status.UNUSABLE_EMBEDDING
+    if odd := [name for name in qualities if measured[name].ndim != 1]:
+        raise FaceuqError(
+            f"The estimator {odd[0]} must return one number per face, not the shape {measured[odd[0]].shape[1:]}."
+        )
+    found = {name: np.where(is_acquired(status), measured[name], np.nan) for name in qualities}
+    dataset = replace(dataset, faces=replace(dataset.faces, qualities=dataset.faces.qualities | found))
+    pairs = (
+        from_sets(dataset, measured, settings.pooling, device)
+        if dataset.templates
+        else from_faces(dataset, measured, device)
+    )
+    return Compared(dataset, pairs, about, status)
+
+
+def _observer(run: Run, dataset: DataSet, verifier: Parts | None) -> Observer:
+    config, recognizer = run.config, run.recognizer
+    dropout = Dropout(**OmegaConf.to_container(config.dropout, resolve=True))  # type: ignore[arg-type]
+    mirror = dataset.mirror if config.mirror is None else config.mirror
+    if verifier and verifier.recognizer:
+        if recognizer and recognizer.fingerprint() != verifier.recognizer.fingerprint():
+            raise FaceuqError(
+                "The verifier was fitted for another recogniser. Leave out recognizer=, since the verifier holds its own."
+            )
+        if config.mirror not in (None, verifier.settings.mirror):
+            raise FaceuqError(
+                f"The verifier was fitted with mirror={str(verifier.settings.mirror).lower()}. Leave out mirror=."
+            )
+        recognizer, mirror = verifier.recognizer, verifier.settings.mirror
+    if recognizer is None:
+        raise FaceuqError(
+            "Evaluating images needs a recogniser. Pass recognizer=NAME recognizer.weights=FILE, or verifier=DIR."
+        )
+    return Observer(recognizer, dropout, mirror, config.fast)
+
+
+def _qualities(run: Run, dataset: DataSet) -> dict[str, Estimator]:
+    config = run.config
+    estimators = {name: build(entry) for name, entry in config.get("estimators", {}).items() if entry is not None}
+    for name in (*estimators, *dataset.faces.qualities):
+        if name in _RESERVED:
+            raise FaceuqError(
+                f"A quality cannot be named {name!r}, which faceuq uses itself. Choose another name."
+            )
+        if name in estimators and not isinstance(estimators[name], Estimator):
+            raise FaceuqError(f"estimators.{name} must be a subclass of faceuq.estimators.Estimator.")
+    return estimators | {name: LearnedQuality(config[name]) for name in _LEARNED if config[name]}
+
+
+def _describe(run: Run, observer: Observer) -> tuple[dict[str, str], tuple[str, ...]]:
+    dropout, blueprint, layer = (
+        observer.dropout,
+        observer.recognizer.blueprint,
+        observer.recognizer.last_layer(observer.dropout),
+    )
+    method = {
+        "closed_form": "closed form",
+        "last_layer": f"{dropout.passes} passes through the last layer",
+        "network": f"{dropout.passes} passes through the network",
+    }
+    about = {
+        "Recogniser": run.config.recognizer.name if run.recognizer else "the verifier's recogniser",
+        "Network": f"{blueprint.family} {blueprint.variant}".strip()
+        + f", {observer.crop.size} pixels"
+        + ", mirrored" * observer.mirror
+        + ", bfloat16" * observer.fast,
+        "Dropout": f"{method[dropout.mode]}, rate {layer.rate:g}, by {'channel' if layer.run > 1 else 'element'}",
+    }
+    inserted = f"This recogniser is not known to have trained with dropout, so a rate of {layer.rate:g} was inserted before its last linear layer."
+    degraded = "The images were degraded on purpose, as the run's degradation= option says."
+    return about, (inserted,) * (not blueprint.dropout_rate) + (degraded,) * (run.data.degradation is not None)
+
+
+def _from_images(
+    run: Run, settings: Settings, dataset: DataSet, verifier: Parts | None, device: torch.device
+) -> Compared | None:
+    observer, qualities = _observer(run, dataset, verifier), _qualities(run, dataset)
+    readings, notes = ["embeddings"], ()
+    assert dataset.pairs is not None
+    if dataset.templates:
+        qualities = {"score_uncertainty": InverseVariance(), **qualities}
+    else:
+        readings.append("std")
+        if dataset.official:
+            faces, pairs = only_paired(dataset.faces, dataset.pairs)
+            dataset = replace(dataset, faces=faces, pairs=pairs)
+        work = max(len(dataset.pairs or ()), len(dataset.faces)) * observer.recognizer.trunk.width
+        if work <= settings.full_covariance_limit:
+            readings.append("features")
+        elif settings.full_covariance_limit:
+            notes = (
+                f"The score uncertainty with full covariance was skipped. It takes evaluation.full_covariance_limit={1.05 * work:.1e}.",
+            )  # type: ignore[assignment]
+    estimators = (
+        {name: Reading(name) for name in readings}
+        | qualities
+        | ({"descriptor": verifier.probe} if verifier and verifier.probe else {})
+    )
+    measured = measure(run, dataset.faces, observer, estimators, run.data.degradation, run.data.seed)
+    if not run.leads:
+        return None
+    names = list(qualities)
+    if verifier and verifier.probe:
+        if not run.config.allow_seen_people:
+            refuse_seen(verifier, dataset.faces, measured["photo"])
+        measured["probe"] = verifier.probe.quality(measured["descriptor"])
+        names.append("probe")
+    about, remarks = _describe(run, observer)
+    compared = _compare(
+        replace(dataset, notes=(*dataset.notes, *remarks, *notes)), measured, names, settings, device, about
+    )
+    pairs_table = compared.pairs
+    if "features" in measured:
+        features = as_tensor(measured["features"], device).nan_to_num()
+        pairs_table.uncertainties["score_uncertainty_full"] = observer.on(device)[1].correlated_uncertainty(
+            features, pairs_table.index
+        )
+    if verifier and dataset.templates:
+        pairs_table.notes.append(
+            "The verifier was calibrated on single faces, so only its probe is used here, as a weight."
+        )
+    elif verifier and verifier.probe:
+        pairs_table.judgement = judge_faces(
+            verifier, pairs_table.index, pairs_table.scores, measured["descriptor"]
+        )
+    elif verifier:
+        pairs_table.judgement = judge_table(verifier, pairs_table, distances=False)
+    return replace(compared, from_images=True)

@@ -1,0 +1,190 @@
+"""`train.py experiment=confidence`: fit a verifier on labelled faces, or on a score table."""
+
+import logging
+import math
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from omegaconf import OmegaConf
+
+from ..analysis.comparisons import from_scores
+from ..analysis.fitted import summarise
+from ..analysis.study import check_scores
+from ..arrays import Array
+from ..confidence.cross_fitting import FOLDS, Recipe, Sample, fit_calibrator, folds_of, sample_from_views
+from ..confidence.judging import table_evidence
+from ..confidence.parts import Parts, Settings, hash_names
+from ..confidence.policy import Policy
+from ..confidence.probe import Probe
+from ..confidence.views import Views
+from ..errors import FaceuqError, check_rate
+from ..estimators import Observer
+from ..estimators.builtin import Reading
+from ..imaging.status import is_acquired
+from ..metrics.operating_points import ScoreDistributions
+from ..protocols import require_people
+from ..report.terminal import print_results
+from .measuring import measure
+from .run import Run
+
+log = logging.getLogger(__name__)
+
+
+def fit_verifier(run: Run, folder: Path) -> None:
+    recipe, limits = Recipe(**OmegaConf.to_container(run.config.confidence, resolve=True)), run.config.policy  # type: ignore[arg-type]
+    for name, value in limits.items():
+        check_rate(f"policy.{name}", value)
+    if limits.level <= 0.5:
+        raise FaceuqError(
+            "policy.level is the confidence with which each limit holds, such as 0.95. It must be above 0.5."
+        )
+    gathered = _from_images(run, recipe) if run.data.dataset.scores is None else _from_table(run, recipe)
+    if gathered is None:
+        return
+    sample, settings, rest, notes = gathered
+    original = sample.original
+    check_scores(ScoreDistributions(sample.evidence.similarities[0][original], sample.mated[original]))
+    log.info("Fitting the calibrator and the policy.")
+    calibrator, llr = fit_calibrator(sample, recipe)
+    people = None if sample.people is None else sample.people[original]
+    policy = Policy.fit(
+        llr[original], sample.mated[original], people, limits.max_fmr, limits.max_fnmr, limits.level
+    )
+    results = summarise(sample, llr, policy, settings.prior, notes)
+    run.begin()
+    run.announce(results)
+    Parts(replace(settings, population=settings.population | results.metrics), policy, calibrator, **rest).save(
+        folder
+    )
+    print_results(results, ("policy",))
+
+
+Gathered = tuple[Sample, Settings, dict, list[str]]
+
+
+def _from_table(run: Run, recipe: Recipe) -> Gathered:
+    dataset = run.data.dataset
+    pairs, names = from_scores(dataset, torch.device("cpu")), list(dataset.faces.qualities)
+    if recipe.quality is None and len(names) > 1:
+        raise FaceuqError(
+            f"The table has several qualities. Choose one with confidence.quality=NAME, from: {', '.join(names)}."
+        )
+    quality = recipe.quality or next(iter(names), None)
+    evidence = table_evidence(pairs, quality)
+    known = torch.stack([pairs.scores, *evidence.qualities]).isfinite().all(0)
+    mated, notes = (
+        pairs.mated[known],
+        [f"{skipped:,} pairs without a score or a quality were left out."]
+        if (skipped := sum(pairs.failed) + int((~known).sum()))
+        else [],
+    )
+    if dataset.faces.person is None:
+        people, fold = None, mated.cumsum(0).where(mated, (~mated).cumsum(0)) % FOLDS
+        notes.append(
+            "The table does not say who is in each pair, so the bounds treat pairs as independent, and may be too tight. Add reference_person and probe_person."
+        )
+    else:
+        people = torch.stack(pairs.per_side(dataset.faces.person), dim=1)[known].long()
+        fold = folds_of(
+            torch.cat([people[mated].flatten(), people.max()[None]]), len(people[mated].unique()), run.config.seed
+        )[people[:, 0]]
+    settings = Settings(
+        float(mated.float().mean()), quality, distances=dataset.distances, population={"data": run.data.name}
+    )
+    seen = {"people": hash_names(dataset.faces.people), "photos": []}
+    return Sample(evidence.at(known), mated, people, fold, torch.ones_like(mated)), settings, {"seen": seen}, notes
+
+
+def _faces_per_second(run: Run, observer: Observer) -> float:
+    """Rounded down to a power of two, so that the same machine makes the same plan."""
+    trainer, size = run.trainer(), observer.crop.size
+    if trainer.world_size > 1 or trainer.strategy.root_device.type != "cpu":
+        return math.inf
+    images, times = {observer.crop: torch.zeros(8, size, size, 3, dtype=torch.uint8)}, []
+    for _ in range(2):
+        start = time.perf_counter()
+        assert len(observer(images).embeddings)
+        times.append(time.perf_counter() - start)
+    return 2 ** math.floor(math.log2(8 / min(times)))
+
+
+def _choose(person: Array, recipe: Recipe, most: int, seed: int) -> Array:
+    """Whole people at random, and those with several images first, until there are `most` faces."""
+    rng = np.random.default_rng(seed)
+    sizes = np.bincount(person)
+    order = np.lexsort((rng.random(len(person)), rng.permutation(len(sizes))[person], sizes[person] < 2))
+    starts = np.flatnonzero(np.diff(person[order], prepend=-1))
+    place = np.arange(len(order)) - np.repeat(starts, np.diff(starts, append=len(order)))
+    return np.sort(order[place < recipe.per_person][:most])
+
+
+def _from_images(run: Run, recipe: Recipe) -> Gathered | None:
+    data, config = run.data, run.config
+    everyone = data.dataset.faces
+    if run.recognizer is None:
+        raise FaceuqError(
+            "experiment=confidence needs a recogniser. Pass recognizer=NAME recognizer.weights=FILE."
+        )
+    observer = Observer(run.recognizer, mirror=config.mirror, fast=config.fast)
+    wanted = recipe.copies if data.degradation else 0
+    affordable = min(recipe.seconds * _faces_per_second(run, observer), recipe.max_faces * (1 + wanted))
+    rows = _choose(
+        require_people(everyone),
+        recipe,
+        min(recipe.max_faces, int(affordable / (1 + min(1, wanted)))),
+        config.seed,
+    )
+    faces, copies = everyone.take(rows), min(wanted, int(affordable / len(rows)) - 1)
+    readings = {name: Reading(name) for name in ("embeddings", "stages")}
+    measured = [
+        measure(run, faces, observer, readings, data.degradation if copy else None, config.seed + copy)
+        for copy in range(1 + copies)
+    ]
+    if not run.leads:
+        return None
+    embeddings, stages = (torch.from_numpy(np.stack([view[name] for view in measured])) for name in readings)
+    found = torch.from_numpy(is_acquired(measured[0]["status"])) & embeddings.isfinite().all(2).all(0)
+    person, photo = (
+        torch.tensor(column, dtype=torch.int64) for column in (require_people(faces), measured[0]["photo"])
+    )
+    views = Views(F.normalize(embeddings, dim=2), stages, person, photo)[found]
+
+    log.info("Fitting the probe on %d folds of the people, and then on all.", FOLDS)
+    torch.manual_seed(config.seed)  # as it would be had the cache spared every pass
+    sample, novelty_limit = sample_from_views(views, recipe, config.seed)
+    population = {
+        "data": data.name,
+        "people": len(views.person.unique()),
+        "faces": len(views.person),
+        "degraded_copies": copies,
+    }
+    settings = Settings(
+        float(views.pairs(30)[1].float().mean()),
+        novelty_limit=novelty_limit,
+        mirror=config.mirror,
+        population=population,
+    )
+    people = None if faces.people is None else faces.people.take(np.unique(person))
+    rest = {
+        "seen": {"people": hash_names(people), "photos": views.photo.tolist()},
+        "probe": Probe.fit(views, recipe.steps, recipe.appearance),
+        "recognizer": run.recognizer,
+        "detector": data.acquirer.detector.path if config.detector else None,
+    }
+    notes = list(data.dataset.notes)
+    if len(faces) < len(everyone) or copies < wanted:
+        notes.append(
+            f"{len(faces):,} of {len(everyone):,} faces were used, with {copies} degraded copies. To use more, raise confidence.per_person, max_faces or seconds."
+        )
+    if failed := faces.names.filter(~found.numpy()).to_pylist():
+        log.warning(
+            "%d faces could not be acquired, and were left out: %s%s",
+            len(failed),
+            ", ".join(map(repr, failed[:10])),
+            ", ..." * (len(failed) > 10),
+        )
+    return sample, settings, rest, notes

@@ -1,0 +1,133 @@
+"""`evaluate.py`: from a data set to its pair table, its analysis and its files."""
+
+import shutil
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from omegaconf import DictConfig, OmegaConf
+
+from .. import __version__
+from ..analysis import calibration, decisions, error_rates, groups, quality
+from ..analysis import faces as about_faces
+from ..analysis.published import published
+from ..analysis.results import Results, Section
+from ..analysis.study import Settings, Study
+from ..arrays import Array
+from ..io.formats import save_document
+from ..io.spreadsheet import write_csv
+from ..records import Faces
+from ..report.pages import save_plots, shareable, write_page
+from ..report.tables import write_curves, write_faces, write_pairs
+from ..report.terminal import print_results
+from .comparing import Compared, compare_pairs
+from .run import Run
+
+SECTIONS = (
+    error_rates.error_rates,
+    error_rates.poolings,
+    quality.rejection,
+    quality.refit,
+    decisions.decisions,
+    decisions.alpha_sweep,
+    calibration.calibration,
+    calibration.policy,
+    groups.groups,
+    about_faces.examples,
+)
+PRODUCTS = (
+    "plots",
+    "pairs.parquet",
+    "faces.parquet",
+    "curves.parquet",
+    "failures.csv",
+    "ranking.csv",
+    "best_faces.csv",
+    "report_shareable.html",
+    "report.html",
+    "metrics.json",
+)
+
+
+def evaluate(config: DictConfig, output: Path) -> None:
+    run = Run(config, output, "evaluate", PRODUCTS)
+    settings = Settings(**OmegaConf.to_container(config.evaluation, resolve=True))  # type: ignore[arg-type]
+    if (compared := compare_pairs(run, settings)) is None:
+        return
+    faces, status = _distinct(compared.dataset.faces), compared.status
+    picture = partial(run.data.picture, faces) if settings.pictures and compared.from_images else None
+    study = Study(
+        compared.pairs,
+        settings,
+        compared.dataset.distances,
+        picture if compared.dataset.templates is None else None,
+    )
+    sections = [section for analyse in SECTIONS if (section := analyse(study))]
+    sections.insert(1, about_faces.acquisition(study, status, len(faces)))
+    name = config.label or compared.about.get("Recogniser", "scores")
+    results = Results(
+        f"{name} on {run.data.name}", compared.about, [*compared.dataset.notes, *compared.pairs.notes], sections
+    )
+
+    # Nothing is removed until the analysis has succeeded, and metrics.json, which marks a whole result, goes first.
+    run.begin()
+    for product in (output / name for name in reversed(PRODUCTS)):
+        shutil.rmtree(product) if product.is_dir() else product.unlink(missing_ok=True)
+    extras = [
+        published(settings.published, compared.about.get("Recogniser", ""), results.metrics),
+        *_list_faces(compared, faces, results, picture, output),
+    ]
+    sections += filter(None, extras)
+    write_pairs(output / "pairs.parquet", study)
+    write_faces(output / "faces.parquet", faces, status)
+    write_curves(output / "curves.parquet", results)
+    plots = save_plots(results, output / "plots")
+    write_page(output / "report_shareable.html", shareable(results), plots)
+    write_page(output / "report.html", results, plots)
+    run.announce(results)
+    description = {
+        "label": name,
+        "data": run.data.name,
+        "faceuq": __version__,
+        **{key.lower(): value for key, value in compared.about.items()},
+    }
+    save_document(
+        output / "metrics.json", "results", {"run": description, **results.metrics, "notes": results.notes}
+    )
+    print_results(results, ("operating_points", "pooling", "pauc", "decision_risk"))
+    print(f"\nReport: {output / 'report.html'}")
+
+
+def _distinct(faces: Faces) -> Faces:
+    """A score file has a row for each side of each pair. Its faces are the distinct names, if it has names."""
+    if pa.types.is_dictionary(faces.names.type):
+        return faces.take(np.unique(faces.names.indices, return_index=True)[1])
+    return faces.take(np.empty(0, np.int64)) if faces.names.null_count else faces
+
+
+def _list_faces(
+    compared: Compared, faces: Faces, results: Results, picture: "partial[Array] | None", output: Path
+) -> list[Section | None]:
+    """The failures, and the ranking by the estimator that did best."""
+    failed = [] if compared.status is None else about_faces.failures(faces, compared.status)
+    if failed:
+        write_csv(output / "failures.csv", ("file", "reason"), failed)
+    sections = [about_faces.failure_list(failed)]
+    if faces.qualities and len(faces):
+        pauc = results.metrics.get("pauc", {})
+        name = min(reversed(faces.qualities), key=lambda name: pauc.get(name, 1))
+        order, best = about_faces.ranked(faces.qualities[name], faces.person)
+        for file, rows in (("ranking.csv", order), ("best_faces.csv", order[best])):
+            write_csv(
+                output / file,
+                ("file", name),
+                zip(
+                    faces.names.take(rows).to_pylist(),
+                    faces.qualities[name][rows].astype(float).round(6).tolist(),
+                    strict=True,
+                ),
+            )
+        if picture and len(order):
+            sections.append(about_faces.contact_sheets(name, faces.qualities[name], picture))
+    return sections

@@ -1,0 +1,93 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+# Two test workers share two cores, where spinning thread pools would starve each other.
+os.environ["OMP_NUM_THREADS"] = "1"
+os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
+
+import pytest
+from helpers import ROOT, TINY, run
+
+from faceuq.datamodules.synthetic import write_faces
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["FACEUQ_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """Public research data that is not part of the project."""
+    folder = Path(os.environ.get("FACEUQ_TEST_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("real faces, weights and protocol files are absent; set FACEUQ_TEST_DATA")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def lfw(real_data, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("lfw")
+    subprocess.run([sys.executable, real_data / "lfw" / "unpack", folder], check=True)
+    return folder
+
+
+def _generated(factory, split, people, images):
+    folder = factory.mktemp("faces") / split
+    write_faces(folder, split, people, images, 32)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def train_faces(tmp_path_factory):
+    return _generated(tmp_path_factory, "train", 60, 6)
+
+
+@pytest.fixture(scope="session")
+def faces(tmp_path_factory):
+    """An odd number of faces, of people that nothing is fitted on."""
+    return _generated(tmp_path_factory, "test", 25, 5)
+
+
+@pytest.fixture(scope="session")
+def trained(train_faces, tmp_path_factory):
+    """A folder with a small trained recogniser."""
+    output = tmp_path_factory.mktemp("trained")
+    run(
+        "train",
+        "experiment=classifier",
+        *TINY,
+        "budget.steps=100",
+        f"data.root={train_faces}",
+        f"output_dir={output}",
+    )
+    return output
+
+
+@pytest.fixture(scope="session")
+def recognizer(trained):
+    return ["recognizer=trained", f"recognizer.weights={trained}"]
+
+
+@pytest.fixture(scope="session")
+def verifier(recognizer, tmp_path_factory):
+    folder, output = _generated(tmp_path_factory, "calibration", 100, 5), tmp_path_factory.mktemp("confidence")
+    options = [
+        "budget=demo",
+        "policy.max_fmr=0.01",
+        "policy.max_fnmr=0.1",
+        "wandb.mode=disabled",
+        "confidence.steps=150",
+    ]
+    run(
+        "train",
+        "experiment=confidence",
+        "data=folders",
+        f"data.root={folder}",
+        *recognizer,
+        *options,
+        f"output_dir={output}",
+    )
+    return output / "verifier"

@@ -1,0 +1,57 @@
+import itertools
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+
+from faceuq.networks.losses import IdentityLoss, loser_takes_all, mated_pairs, set_loss
+from faceuq.teachers import References
+
+
+def test_loser_takes_all_is_the_papers_loss_over_a_batchs_mated_pairs():
+    person, photo = torch.tensor([0, 0, 0, 1, 1, 2]), torch.tensor([10, 11, 11, 12, 13, 14])
+    pairs = mated_pairs(person, photo)
+    assert pairs.tolist() == [[0, 1], [0, 2], [3, 4]]
+    confidence, scores = torch.rand(6), torch.rand(3)
+    first, second = confidence[pairs.T]
+    printed = (first < second) * (first - scores) ** 2 + (second < first) * (second - scores) ** 2
+    torch.testing.assert_close(loser_takes_all(confidence, pairs, scores), printed.mean())
+
+
+def test_tied_outputs_still_have_a_gradient():
+    confidence = torch.full((2,), 0.5, requires_grad=True)
+    loser_takes_all(confidence, torch.tensor([[0, 1]]), torch.tensor([0.9])).backward()
+    assert (confidence.grad < 0).all()
+
+
+def test_arcface_adds_its_margin_to_the_own_angle():
+    torch.manual_seed(0)
+    loss, embeddings, person = (
+        IdentityLoss("arcface", 16, 5, scale=10, margin=0.3),
+        torch.randn(8, 16),
+        torch.arange(8) % 5,
+    )
+    angles = F.cosine_similarity(embeddings[:, None], loss.centres, dim=2).acos() + 0.3 * F.one_hot(person)
+    torch.testing.assert_close(loss(embeddings, person), F.cross_entropy(10 * angles.cos(), person))
+
+
+def test_set_loss_lowers_the_weight_of_a_face_that_misleads():
+    units = torch.eye(8)[[0, 0, 1, 0, 1, 1, 1, 1]]  # person 0's third face looks like person 1
+    weights = torch.full((8,), 0.5, requires_grad=True)
+    set_loss(weights, units, torch.arange(8) // 4, torch.zeros(8), 4).backward()
+    assert weights.grad.argmax() == 2
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_reference_is_the_image_closest_to_its_persons_others(seed):
+    embeddings, person = np.random.default_rng(seed).normal(size=(12, 8)).astype(np.float32), np.arange(12) % 3
+    references, units = References.blank(3, 8), F.normalize(torch.tensor(embeddings))
+    references.choose(embeddings, person, np.arange(12))
+    totals = {
+        row: sum(units[row] @ units[other] for other in range(who, 12, 3))
+        for who, row in ((row % 3, row) for row in range(12))
+    }
+    assert references.photo.tolist() == [
+        max(itertools.islice(totals, who, None, 3), key=totals.get) for who in range(3)
+    ]
