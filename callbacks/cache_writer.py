@@ -26,7 +26,13 @@ class CacheWriter(Callback):
         self._bytes, self._since = 0, time.monotonic()
 
     def on_predict_batch_end(
-        self, trainer: Trainer, module: LightningModule, outputs: Any, batch: FaceBatch, *_: Any, **__: Any
+        self,
+        trainer: Trainer,
+        pl_module: LightningModule,
+        outputs: Any,
+        batch: FaceBatch,
+        batch_idx: int,
+        dataloader_idx: int = 0,
     ) -> None:
         rows, status, photo = map(as_array, (batch.rows, batch.status, batch.photo))
         found = is_acquired(status)
@@ -36,11 +42,11 @@ class CacheWriter(Callback):
         if self._bytes > self.every_bytes or time.monotonic() - self._since > self.every_seconds:
             self._flush()
 
-    def on_predict_epoch_end(self, trainer: Trainer, module: LightningModule) -> None:
+    def on_predict_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._flush()
         trainer.strategy.barrier()
 
-    def on_exception(self, trainer: Trainer, module: LightningModule, exception: BaseException) -> None:
+    def on_exception(self, trainer: Trainer, pl_module: LightningModule, exception: BaseException) -> None:
         with suppress(OSError):  # a full disk may be the very exception
             self._flush()
 

@@ -25,8 +25,8 @@ def _plot(chart: Chart) -> Any:
 class ValidationCurve(Callback):
     """Logs the reject curve on the validation people."""
 
-    def on_validation_end(self, trainer: Trainer, module: LightningModule) -> None:
-        validation: Any = module.validation
+    def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        validation: Any = pl_module.validation
         for logger in _wandb(trainer):
             logger.log_metrics({"val/reject_curve": _plot(validation.chart())}, trainer.global_step)
 
@@ -39,8 +39,6 @@ class LogResults(Callback):
         self.private = private
 
     def on_results(self, trainer: Trainer, results: Results) -> None:
-        import wandb
-
         sections = [section for section in results.sections if self.private or not section.private]
         scalars = {
             "/".join(path): value
@@ -51,6 +49,8 @@ class LogResults(Callback):
         for logger in trainer.loggers:
             logger.log_metrics(scalars, step=0)
         for logger in _wandb(trainer):
+            import wandb
+
             charts = {
                 f"curves/{figure.name}": _plot(figure)
                 for section in sections
@@ -62,4 +62,4 @@ class LogResults(Callback):
                 for section in sections
                 for table in section.tables
             }
-            logger.log_metrics(charts | tables, step=0)
+            logger.experiment.log(charts | tables)

@@ -1,12 +1,14 @@
 """Checkpoints that a kill or a full disk cannot damage."""
 
 import io
+import math
 import pickle
 from pathlib import Path
 from typing import Any
 
 import torch
-from pytorch_lightning.callbacks import ModelCheckpoint
+from pytorch_lightning import LightningModule, Trainer
+from pytorch_lightning.callbacks import Checkpoint
 from pytorch_lightning.plugins.io import TorchCheckpointIO
 
 from faceuq.errors import FaceuqError
@@ -28,8 +30,23 @@ class AtomicCheckpoints(TorchCheckpointIO):
             ) from error
 
 
-class LastCheckpoint(ModelCheckpoint):
+class LastCheckpoint(Checkpoint):
     """Keeps `last.ckpt`, from which a run that was stopped resumes."""
 
     def __init__(self, folder: Path, every_steps: int) -> None:
-        super().__init__(folder, "last", every_n_train_steps=every_steps, enable_version_counter=False)
+        self.path, self.every_steps, self._saved = folder / "last.ckpt", every_steps, 0
+
+    def on_train_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        self._saved = trainer.global_step
+
+    def on_train_batch_end(
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: Any, batch_idx: int
+    ) -> None:
+        # Resumed from just before a validation or an epoch's end, Lightning skips the one and miscounts the
+        # other. Such a checkpoint waits for the next step.
+        done = trainer.fit_loop.total_batch_idx + 1 if trainer.check_val_every_n_epoch is None else batch_idx + 1
+        at_a_boundary = trainer.is_last_batch or done % (trainer.val_check_batch or math.inf) == 0
+        stepped = (batch_idx + 1) % trainer.accumulate_grad_batches == 0
+        if stepped and not at_a_boundary and trainer.global_step - self._saved >= self.every_steps:
+            trainer.save_checkpoint(self.path)
+            self._saved = trainer.global_step

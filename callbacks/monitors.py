@@ -24,24 +24,24 @@ class Throughput(Callback):
         last, self._mark = self._mark, time.perf_counter()
         return self._mark - last
 
-    def on_train_epoch_start(self, trainer: Trainer, module: LightningModule) -> None:
+    def on_train_epoch_start(self, trainer: Trainer, pl_module: LightningModule) -> None:
         self._lap()
 
     on_validation_end = on_train_epoch_start
 
     def on_train_batch_start(
-        self, trainer: Trainer, module: LightningModule, batch: FaceBatch, batch_index: int
+        self, trainer: Trainer, pl_module: LightningModule, batch: FaceBatch, batch_idx: int
     ) -> None:
         self._waiting += self._lap()
 
     def on_train_batch_end(
-        self, trainer: Trainer, module: LightningModule, outputs: Any, batch: FaceBatch, batch_index: int
+        self, trainer: Trainer, pl_module: LightningModule, outputs: Any, batch: FaceBatch, batch_idx: int
     ) -> None:
         self._working += self._lap()
         self._faces += len(batch) * trainer.world_size
         if trainer.global_step % trainer.log_every_n_steps == 0:  # type: ignore[attr-defined]
             elapsed = self._waiting + self._working
-            module.log_dict(
+            pl_module.log_dict(
                 {"train/faces_per_second": self._faces / elapsed, "train/loader_wait": self._waiting / elapsed}
             )
             self._faces, self._waiting, self._working = 0, 0.0, 0.0
@@ -54,14 +54,14 @@ class SkippedFaces(Callback):
         self._skipped: dict[int, int] = {}
 
     def on_train_batch_start(
-        self, trainer: Trainer, module: LightningModule, batch: FaceBatch, *_: Any, **__: Any
+        self, trainer: Trainer, pl_module: LightningModule, batch: FaceBatch, batch_idx: int, dataloader_idx: int = 0
     ) -> None:
         failed = ~is_acquired(batch.status)
         self._skipped.update(zip(batch.rows[failed].tolist(), batch.status[failed].tolist(), strict=True))
 
     on_validation_batch_start = on_train_batch_start
 
-    def on_train_end(self, trainer: Trainer, module: LightningModule) -> None:
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
         if self._skipped:
             names = trainer.datamodule.dataset.faces.names  # type: ignore[attr-defined]
             path = Path(trainer.default_root_dir) / f"skipped_faces_{trainer.global_rank}.csv"

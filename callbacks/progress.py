@@ -15,5 +15,5 @@ class ProgressBar(RichProgressBar):
             return f"From step {trainer.global_step} of {trainer.max_steps}"
         return f"Epoch {current_epoch + 1} of {trainer.max_epochs}"
 
-    def get_metrics(self, trainer: Trainer, module: LightningModule) -> dict[str, Any]:
-        return {name: value for name, value in super().get_metrics(trainer, module).items() if name != "v_num"}
+    def get_metrics(self, trainer: Trainer, pl_module: LightningModule) -> dict[str, Any]:
+        return {name: value for name, value in super().get_metrics(trainer, pl_module).items() if name != "v_num"}

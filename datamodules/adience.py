@@ -17,7 +17,7 @@ _AGE_GROUPS = ((0, 2), (4, 6), (8, 13), (15, 20), (25, 32), (38, 43), (48, 53), 
 
 
 def _age_group(text: str) -> str:
-    """Ages are free text, such as `(25, 32)`, `35` or `None`. Each goes to the nearest of the eight published groups."""
+    """Ages are free text, such as `(25, 32)`, `35` or `None`. Each goes to the nearest published group."""
     ages = [int(number) for number in re.findall(r"\d+", text)]
     if not ages:
         return ""
@@ -51,7 +51,7 @@ class Adience(FaceDataModule):
         people, ages, genders = zip(*rows.values(), strict=True)
         attributes = {"age": pa.array(ages), "gender": pa.array(genders)}
         return DataSet(
-            Faces(
-                pa.array(list(rows)), ImageFolder.at(aligned or root / "faces"), attributes=attributes
-            ).with_people(people)
+            Faces(pa.array(list(rows)), ImageFolder.at(aligned or root / "faces"), attributes=attributes).with_people(
+                people
+            )
         )

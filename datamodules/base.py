@@ -93,9 +93,7 @@ class FaceDataModule(LightningDataModule):
         dataset = self.dataset
         if dataset.pairs is not None:
             if self.set_size:
-                raise FaceuqError(
-                    "data.set_size makes its own pairs, but this data set lists them. Use data=folders."
-                )
+                raise FaceuqError("data.set_size makes its own pairs, but this data set lists them. Use data=folders.")
             return dataset
         person, templates = require_people(dataset.faces), None
         if self.set_size:
@@ -148,9 +146,7 @@ class FaceDataModule(LightningDataModule):
             world=trainer.world_size,
             multiple=trainer.accumulate_grad_batches,
         )
-        return self._loader(
-            self._batches(self.dataset.faces, [self.augmentation, self.degradation], self.seed), draws
-        )
+        return self._loader(self._batches(self.dataset.faces, [self.augmentation, self.degradation], self.seed), draws)
 
     def val_dataloader(self) -> DataLoader:
         rows = self.split[1]
@@ -162,10 +158,7 @@ class FaceDataModule(LightningDataModule):
 
     def predict_dataloader(self) -> DataLoader:
         faces = self.dataset.faces
-        batches, rows = self._prediction or (
-            self._batches(faces, [self.degradation], self.seed),
-            np.arange(len(faces)),
-        )
+        batches, rows = self._prediction or (self._batches(faces, [self.degradation], self.seed), np.arange(len(faces)))
         # A row's process does not depend on which other rows are wanted, and Lightning needs a batch on each.
         share = rows[rows % self._world == self._rank]
         return self._loader(batches, in_order(share if len(share) else np.zeros(1, np.int64), self.batch_size))

@@ -11,7 +11,7 @@ from faceuq.errors import FaceuqError
 
 
 class Degradation:
-    """With `probability`, an image gets one transform, and sometimes a second. With `each`, every one has that chance."""
+    """With `probability`, an image gets one transform, and sometimes a second. With `each`, all have that chance."""
 
     def __init__(
         self,

@@ -36,9 +36,7 @@ class _Head:
         centre = np.array([x * squeeze + 0.5 * depth * np.sin(self.yaw), y + depth * self.pitch]) + 1
         pixels = np.abs([*centre, radii[0] * squeeze, radii[1]]) * _CANVAS / 2 * 2**_SHIFT
         x, y, width, height = pixels.astype(int).tolist()
-        cv2.ellipse(
-            self.image, (x, y), (width, height), float(tilt), *arc, colour.tolist(), line, cv2.LINE_AA, _SHIFT
-        )
+        cv2.ellipse(self.image, (x, y), (width, height), float(tilt), *arc, colour.tolist(), line, cv2.LINE_AA, _SHIFT)
 
 
 def _portrait(traits: Array, rng: np.random.Generator) -> Array:

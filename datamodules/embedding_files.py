@@ -34,13 +34,9 @@ class StoredEmbeddings:
 
 def read_embeddings(path: StrPath) -> StoredEmbeddings:
     file = existing_file(path, "embeddings file")
-    reader = {".npz": _read_numpy, ".npy": _read_numpy, ".parquet": _read_parquet}.get(
-        file.suffix.lower(), _read_list
-    )
+    reader = {".npz": _read_numpy, ".npy": _read_numpy, ".parquet": _read_parquet}.get(file.suffix.lower(), _read_list)
     stored = reader(file)
-    if any(
-        column is not None and len(column) != len(stored.embeddings) for column in (stored.names, stored.people)
-    ):
+    if any(column is not None and len(column) != len(stored.embeddings) for column in (stored.names, stored.people)):
         raise FaceuqError(
             f"{file} must have one name and one person for each of its {len(stored.embeddings):,} embeddings."
         )
@@ -54,16 +50,15 @@ def _read_numpy(file: Path) -> StoredEmbeddings:
         arrays = {_ALIASES.get(column_name(name), column_name(name)): items[name] for name in items}
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
         raise FaceuqError(
-            f"{file} is damaged, or holds Python objects, which could run code. Save names with np.array(names, dtype=str)."
+            f"{file} is damaged, or holds Python objects, which could run code. Save names with np.array(names,"
+            " dtype=str)."
         ) from error
     matrix = arrays.get("embedding")
     if matrix is None or matrix.ndim != 2 or matrix.dtype.kind not in "fiu" or not matrix.size:
         raise FaceuqError(
             f"{file} needs an array named `embeddings` with one row per face. It has: {', '.join(items)}."
         )
-    names, people = (
-        pa.array(arrays[key].ravel().astype(str)) if key in arrays else None for key in ("file", "person")
-    )
+    names, people = (pa.array(arrays[key].ravel().astype(str)) if key in arrays else None for key in ("file", "person"))
     return StoredEmbeddings(file, matrix.astype(np.float32, copy=False), names, people, arrays)
 
 
@@ -74,9 +69,7 @@ def _read_parquet(file: Path) -> StoredEmbeddings:
         raise FaceuqError(f"{file} needs a column named `embedding` that holds a list of numbers in each row.")
     lengths = np.asarray(pc.list_value_length(vectors).fill_null(0))
     if (odd := np.flatnonzero((lengths != lengths.max()) & (lengths > 0))).size:
-        raise table.error(
-            int(odd[0]), f"the embedding has {lengths[odd[0]]} numbers, and others have {lengths.max()}."
-        )
+        raise table.error(int(odd[0]), f"the embedding has {lengths[odd[0]]} numbers, and others have {lengths.max()}.")
     matrix = np.full((len(table), lengths.max()), np.nan, np.float32)
     matrix[lengths > 0] = np.asarray(pc.list_flatten(vectors)).reshape(-1, lengths.max())
     return StoredEmbeddings(

@@ -35,9 +35,7 @@ class Embeddings(FaceDataModule):
         elif (folders := pc.extract_regex(names, r"(?P<folder>[^/]+)/[^/]+$")).null_count == 0:
             faces = faces.with_people(folders.field("folder"))
         else:
-            raise FaceuqError(
-                f"{stored.path} does not say who is who. Add a `person` column, or pass data.pairs=FILE."
-            )
+            raise FaceuqError(f"{stored.path} does not say who is who. Add a `person` column, or pass data.pairs=FILE.")
         return DataSet(faces, pairs, embeddings=stored.embeddings)
 
     def _read_pairs(self, stored: StoredEmbeddings, names: pa.Array) -> Pairs | None:
@@ -72,6 +70,4 @@ class Embeddings(FaceDataModule):
     @staticmethod
     def _in_row_order(table: Any, names: pa.Array) -> bool:
         """False for a list of names that only happens to be half as long as the embeddings."""
-        return (
-            len(table.columns) < 3 or not pc.all(pc.is_in(table.paths(0), names.cast(pa.large_string()))).as_py()
-        )
+        return len(table.columns) < 3 or not pc.all(pc.is_in(table.paths(0), names.cast(pa.large_string()))).as_py()

@@ -23,16 +23,12 @@ def read_folders(root: Path) -> DataSet:
             else "holds no images"
         )
         raise FaceuqError(f"{root} {problem}.")
-    faces = Faces(pa.array(names, pa.large_string()), source).with_people(
-        [name.partition("/")[0] for name in names]
-    )
+    faces = Faces(pa.array(names, pa.large_string()), source).with_people([name.partition("/")[0] for name in names])
     skipped = {
         "files without an image's extension": others,
         "images outside any person's folder": len(found) - len(names),
     }
-    return DataSet(
-        faces, notes=tuple(f"{count:,} {what} were left out." for what, count in skipped.items() if count)
-    )
+    return DataSet(faces, notes=tuple(f"{count:,} {what} were left out." for what, count in skipped.items() if count))
 
 
 class Folders(FaceDataModule):

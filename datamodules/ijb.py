@@ -62,16 +62,12 @@ class IJB(FaceDataModule):
             f"IJB-{self.release[-1].upper()}/",
             f"IJB/IJB-{self.release[-1].upper()}/",
         )
-        lists = find_file(
-            given, (f"{folder}{name}" for folder in inner for name in ("meta", "protocols", "protocol"))
-        )
+        lists = find_file(given, (f"{folder}{name}" for folder in inner for name in ("meta", "protocols", "protocol")))
         return self._read_insightface(lists) if lists.name == "meta" else self._read_nist(lists)
 
     def _read_insightface(self, meta: Path) -> DataSet:
         if self.protocol == "covariate":
-            raise FaceuqError(
-                "InsightFace's release has no covariate protocol. Use NIST's, or data.protocol=sets."
-            )
+            raise FaceuqError("InsightFace's release has no covariate protocol. Use NIST's, or data.protocol=sets.")
         members = read_columns(meta / f"{self.release}_face_tid_mid.txt", "template list", (3,))
         points = read_columns(meta / f"{self.release}_name_5pts_score.txt", "landmark list", (12,))
         names = members.paths(0)
@@ -104,16 +100,13 @@ class IJB(FaceDataModule):
         else:
             names = ["11_covariate_probe_reference", "11_covariate_matches"]
         *lists, matches = (
-            find_file(protocols, (f"{place}{self.release}_{name}.csv" for place in ("", "archive/")))
-            for name in names
+            find_file(protocols, (f"{place}{self.release}_{name}.csv" for place in ("", "archive/"))) for name in names
         )
         return lists, matches
 
     def _read_nist(self, protocols: Path) -> DataSet:
         lists, matches = self._nist_files(protocols)
-        tables = [
-            read_table(file, "template list", ("template_id", "subject_id", "filename", *_BOX)) for file in lists
-        ]
+        tables = [read_table(file, "template list", ("template_id", "subject_id", "filename", *_BOX)) for file in lists]
         face, keys = encode(pa.concat_arrays([_face_keys(table) for table in tables]))
         first = np.unique(face, return_index=True)[1]
         ids, template = np.unique(
@@ -134,32 +127,23 @@ class IJB(FaceDataModule):
         template, face = np.unique(np.stack([template, face]), axis=1)
         leader = face[np.unique(template, return_index=True)[1]].astype(np.int32)
         if (mixed := faces.person[face] != faces.person[leader][template]).any():
-            raise FaceuqError(
-                f"Template {ids[template[mixed.argmax()]]} in {protocols} holds more than one subject."
-            )
+            raise FaceuqError(f"Template {ids[template[mixed.argmax()]]} in {protocols} holds more than one subject.")
         index, _ = read_template_pairs(matches, ids, labelled=False)
         pairs = Pairs(index, np.equal(*faces.person[leader][index.T]))
         if self.protocol == "covariate" and len(template) == len(ids):
             return DataSet(faces, replace(pairs, index=leader[index]), official=True)
         medium, notes = None, ("No SIGHTING_ID was found, so the frames of a video are not pooled first.",)
         if "sighting_id" in details:
-            sighting, known = (
-                encode(details["sighting_id"])[0],
-                np.asarray(pc.not_equal(details["sighting_id"], "")),
-            )
+            sighting, known = (encode(details["sighting_id"])[0], np.asarray(pc.not_equal(details["sighting_id"], "")))
             medium = np.where(known, sighting, -1 - np.arange(len(faces)))[face]
         templates = Templates(pa.array(ids.astype(str)), template, face, medium)
         return DataSet(faces, pairs, templates, official=True, notes=notes if medium is None else ())
 
-    def _details(
-        self, protocols: Path, tables: Sequence[Table], keys: pa.Array, first: Array
-    ) -> dict[str, pa.Array]:
+    def _details(self, protocols: Path, tables: Sequence[Table], keys: pa.Array, first: Array) -> dict[str, pa.Array]:
         """Each face's medium and attributes, from the template lists or else from the metadata."""
         rows: Any = first
         if not all("sighting_id" in table for table in tables):
-            metadata = find_optional(
-                protocols, (f"{place}{self.release}_metadata.csv" for place in ("", "archive/"))
-            )
+            metadata = find_optional(protocols, (f"{place}{self.release}_metadata.csv" for place in ("", "archive/")))
             if metadata is None:
                 return {}
             tables = [read_table(metadata, "metadata", ("subject_id", "filename", "sighting_id"))]

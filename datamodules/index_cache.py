@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -38,20 +39,17 @@ def _map(path: Path) -> Faces:
         raise ValueError("wrong checksum")
     batch = pa.ipc.open_file(whole[8:]).get_batch(0)
     columns = dict(zip(batch.column_names, batch.columns, strict=True))
+    places: dict[str, Any] = {
+        name: np.asarray(columns[name].values).reshape(-1, *shape) for name, shape in _SHAPES.items() if name in columns
+    }
     return Faces(
         columns["names"],
         person=np.asarray(columns["person"].indices),
         people=columns["person"].dictionary,
         attributes={
-            name.removeprefix("attribute."): values
-            for name, values in columns.items()
-            if name.startswith("attribute.")
+            name.removeprefix("attribute."): values for name, values in columns.items() if name.startswith("attribute.")
         },
-        **{
-            name: np.asarray(columns[name].values).reshape(-1, *shape)
-            for name, shape in _SHAPES.items()
-            if name in columns
-        },
+        **places,
     )
 
 

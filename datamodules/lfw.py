@@ -66,8 +66,7 @@ def read_rows(path: StrPath) -> tuple[list[Row], list[int]]:
     expected = 2 * int(np.prod(declared))
     if not rows or (declared and len(rows) != expected):
         raise FaceuqError(
-            f"{file} has {len(rows):,} pairs"
-            + (f", but its first line announces {expected:,}." if declared else ".")
+            f"{file} has {len(rows):,} pairs" + (f", but its first line announces {expected:,}." if declared else ".")
         )
     return rows, declared
 
@@ -152,9 +151,7 @@ class XQLFW(LFW):
                 name for name in dataset.faces.source.scan()[0] if name.count("/") == 1
             ] or dataset.faces.names.to_pylist()
             dataset = DataSet(
-                Faces(pa.array(names), dataset.faces.source).with_people(
-                    [name.partition("/")[0] for name in names]
-                )
+                Faces(pa.array(names), dataset.faces.source).with_people([name.partition("/")[0] for name in names])
             )
         if scores := find_optional(self._root, ("xqlfw_scores.txt", "../xqlfw_scores.txt")):
             table = read_columns(scores, "quality file (name, image number, score)", (3,))

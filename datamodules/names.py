@@ -43,7 +43,8 @@ def match(names: pa.Array, listed: pa.Array, values: Array, source: Path) -> Arr
                 if (rows >= 0).any():
                     return rows
                 raise FaceuqError(
-                    f"{source} names none of the faces. It has {listed[0].as_py()!r}, and they are named like {names[0].as_py()!r}."
+                    f"{source} names none of the faces. It has {listed[0].as_py()!r}, and they are named like"
+                    f" {names[0].as_py()!r}."
                 )
     raise FaceuqError(
         f"{source} lists {listed[int(repeats[0])].as_py()!r} twice, with different values. Keep one row for each file."

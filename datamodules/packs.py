@@ -60,7 +60,5 @@ class VerificationPack(FaceDataModule):
         sizes = len(mated) // 10 + (np.arange(10) < len(mated) % 10)
         pairs = Pairs(index.reshape(-1, 2), mated, np.repeat(np.arange(10), sizes))
         names = pa.array(np.arange(len(rows)).astype(str))
-        faces = Faces(
-            names, _Images(str(file.resolve()), list(rows)), infer_people(len(rows), pairs), aligned=True
-        )
+        faces = Faces(names, _Images(str(file.resolve()), list(rows)), infer_people(len(rows), pairs), aligned=True)
         return DataSet(faces, pairs, mirror=True, official=True)

@@ -75,9 +75,7 @@ def _index(pack: Path, listing: Path) -> Faces:
     table = read_columns(listing, "record index (key, offset)", (2,))
     offsets, size, source = table.integers(1), pack.stat().st_size, RecordFile(str(pack))
     table.check(
-        (offsets >= 0) & (offsets <= size - 8 - _HEADER),
-        1,
-        f"which is outside {pack.name}. Is that file complete?",
+        (offsets >= 0) & (offsets <= size - 8 - _HEADER), 1, f"which is outside {pack.name}. Is that file complete?"
     )
     headers = _headers(pack, offsets)
     table.check((headers[:, 0] == _MAGIC) & (offsets % 4 == 0), 1, f"where no record of {pack.name} starts.")

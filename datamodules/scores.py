@@ -24,9 +24,7 @@ _PEOPLE = ("reference_person", "probe_person")
 _ALIASES = {
     **COLUMNS,
     "similarity": "score",
-    **dict.fromkeys(
-        ("bio_ref_subject_id", "reference_subject_id", "reference_subject", "reference_id"), _PEOPLE[0]
-    ),
+    **dict.fromkeys(("bio_ref_subject_id", "reference_subject_id", "reference_subject", "reference_id"), _PEOPLE[0]),
     **dict.fromkeys(("probe_subject_id", "probe_subject", "probe_id"), _PEOPLE[1]),
 }
 _SIDES = {**dict.fromkeys(("reference", "ref", "1", "a"), 0), **dict.fromkeys(("probe", "2", "b"), 1)}
@@ -47,10 +45,8 @@ def _qualities(table: Table) -> dict[str, Array]:
         sides = (0, 1) if marker is None else (_SIDES[words.pop(marker)],)
         name = "_".join(word for word in words if word != "quality") or "quality"
         found.setdefault(name, {}).update(dict.fromkeys(sides, table.numbers(column, optional=True)))
-    return {
-        name: np.stack([sides.get(0, sides.get(1)), sides.get(1, sides.get(0))], axis=1).ravel()
-        for name, sides in found.items()
-    }  # type: ignore[list-item]
+    # A quality that is given for one side alone stands for both.
+    return {name: np.stack([sides[min(sides)], sides[max(sides)]], axis=1).ravel() for name, sides in found.items()}
 
 
 def _from_table(table: Table, groups: Sequence[str]) -> DataSet:
@@ -58,7 +54,8 @@ def _from_table(table: Table, groups: Sequence[str]) -> DataSet:
     same = None if people is None else np.equal(*people[0].T)
     if same is None and "mated" not in table:
         raise FaceuqError(
-            f"{table.path} needs a `mated` column, or `reference_person` and `probe_person`. It has: {', '.join(table.names)}."
+            f"{table.path} needs a `mated` column, or `reference_person` and `probe_person`. It has:"
+            f" {', '.join(table.names)}."
         )
     mated = table.labels("mated") if same is None or "mated" in table else same
     distances = "score" not in table
@@ -73,12 +70,9 @@ def _from_table(table: Table, groups: Sequence[str]) -> DataSet:
         index, names = index_pairs(table.paths("reference"), table.paths("probe"))
         named = identify(Faces(names), Pairs(index, mated)).take(index.ravel())
         faces = replace(
-            faces,
-            names=pa.DictionaryArray.from_arrays(index.ravel(), names),
-            person=named.person,
-            people=named.people,
+            faces, names=pa.DictionaryArray.from_arrays(index.ravel(), names), person=named.person, people=named.people
         )
-    if people is not None and np.array_equal(same, mated):
+    if people is not None and (same == mated).all():
         faces = replace(faces, person=people[0].ravel(), people=people[1])
     elif people is not None and faces.person is None:  # the ids are of faces, not of people
         faces = replace(faces, person=infer_people(len(people[1]), Pairs(people[0], mated))[people[0].ravel()])
@@ -143,7 +137,5 @@ class Scores(FaceDataModule):
             )
         assert dataset.scores is not None
         return (
-            replace(dataset, scores=-dataset.scores, distances=True)
-            if self.distances or dataset.distances
-            else dataset
+            replace(dataset, scores=-dataset.scores, distances=True) if self.distances or dataset.distances else dataset
         )

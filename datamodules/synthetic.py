@@ -57,6 +57,4 @@ class Synthetic(FaceDataModule):
             with suppress(FileExistsError), atomic(folder) as partial:
                 write_faces(partial, *self.recipe)
         faces = replace(read_folders(folder).faces, aligned=True)
-        return DataSet(
-            faces, notes=("These faces are generated drawings. The figures say nothing about real people.",)
-        )
+        return DataSet(faces, notes=("These faces are generated drawings. The figures say nothing about real people.",))

@@ -39,8 +39,7 @@ def _read_list(path: Path) -> Faces:
 def _read_genders(path: Path) -> dict[str, str]:
     """Names hold commas and stray quotes, so only the ends of a row can be trusted."""
     rows = (
-        [field.strip(' "') for field in re.split("[,;\t]", line.text) if field.strip(' "')]
-        for line in read_lines(path)
+        [field.strip(' "') for field in re.split("[,;\t]", line.text) if field.strip(' "')] for line in read_lines(path)
     )
     return {person: row[-1].lower() for row in rows if row and row[-1].lower() in ("m", "f") for person in row[:2]}
 
@@ -84,8 +83,5 @@ class VGGFace2(FaceDataModule):
             return faces
 
         # Without a list, a person's folder changes whenever an image is added to it or removed.
-        inputs = [
-            *([listing] if listing else [images, *sorted(images.iterdir())]),
-            *filter(None, [meta, *locations]),
-        ]
+        inputs = [*([listing] if listing else [images, *sorted(images.iterdir())]), *filter(None, [meta, *locations])]
         return DataSet(cached_faces(inputs, ImageFolder.at(images), build))

@@ -23,12 +23,8 @@ class MCDropoutEvaluator(LightningModule):
     def predict_step(self, batch: FaceBatch, _batch_index: int = 0) -> dict[str, Tensor]:
         if not len(faces := batch.acquired()):
             return {}
-        observation = self.observer(
-            faces.images, stages=any(estimator.needs_stages for estimator in self.estimators)
-        )
-        results = {
-            name: estimator(observation) for name, estimator in zip(self.names, self.estimators, strict=True)
-        }
+        observation = self.observer(faces.images, stages=any(estimator.needs_stages for estimator in self.estimators))
+        results = {name: estimator(observation) for name, estimator in zip(self.names, self.estimators, strict=True)}
         for name, values in results.items():
             if not isinstance(values, Tensor) or values.shape[:1] != (len(faces),):
                 raise FaceuqError(f"The estimator {name} must return a tensor with one value for each face.")

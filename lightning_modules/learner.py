@@ -90,7 +90,8 @@ class Learner(LightningModule):
         faces = batch.acquired()
         if len(faces) < 2:
             raise FaceuqError(
-                f"Only {len(faces)} of a batch's {len(batch)} images show a usable face. If they are aligned crops, pass aligned=true."
+                f"Only {len(faces)} of a batch's {len(batch)} images show a usable face. If they are aligned crops,"
+                " pass aligned=true."
             )
         loss = self.loss(faces)
         if not loss.isfinite():
@@ -113,9 +114,7 @@ class Learner(LightningModule):
         self._faces.reset()
         self.validation = validate(embeddings.float(), quality, person.long(), photo)
         figures = self.trainer.strategy.broadcast(self.figures(self.validation))
-        self.log_dict(
-            {f"val/{name}": value for name, value in figures.items()}, prog_bar=True, rank_zero_only=True
-        )
+        self.log_dict({f"val/{name}": value for name, value in figures.items()}, prog_bar=True, rank_zero_only=True)
         if self._plateau and self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
             self._plateau.step(figures[self.monitor])
 

@@ -42,7 +42,7 @@ def _generated(factory, split, people, images):
 
 @pytest.fixture(scope="session")
 def train_faces(tmp_path_factory):
-    return _generated(tmp_path_factory, "train", 60, 6)
+    return _generated(tmp_path_factory, "train", 100, 6)
 
 
 @pytest.fixture(scope="session")
@@ -59,7 +59,8 @@ def trained(train_faces, tmp_path_factory):
         "train",
         "experiment=classifier",
         *TINY,
-        "budget.steps=100",
+        "budget.steps=250",
+        "budget.lr=1e-2",
         f"data.root={train_faces}",
         f"output_dir={output}",
     )

@@ -30,9 +30,7 @@ def recordio(root, header=True, people=6, each=4):
     """Returns the images in order. The first holds the magic number, and so is split."""
     images = [write_face(root / "source" / f"{at}.jpg", at // each) for at in range(people * each)]
     images[0] += bytes(-len(images[0]) % 4) + MAGIC + b"tail"
-    records = {
-        at + header: record([at // each, 0] if header else at // each, image) for at, image in enumerate(images)
-    }
+    records = {at + header: record([at // each, 0] if header else at // each, image) for at, image in enumerate(images)}
     if header:
         records |= {len(images) + 1 + who: record([1 + who * each, 1 + (who + 1) * each]) for who in range(people)}
         records[0] = record([len(images) + 1, len(images) + 1 + people])
@@ -80,12 +78,7 @@ def vggface2(root):
 def ijb_members():
     """(template, subject, file, medium) for 12 subjects with two templates each. Two frames share each medium."""
     return [
-        (
-            100 * side + 7 * subject + 1,
-            subject + 1,
-            f"{subject}_{side}_{at}.jpg",
-            10 * (2 * subject + side) + at // 2,
-        )
+        (100 * side + 7 * subject + 1, subject + 1, f"{subject}_{side}_{at}.jpg", 10 * (2 * subject + side) + at // 2)
         for subject in range(12)
         for side in (0, 1)
         for at in range(3)

@@ -20,9 +20,7 @@ def folder(faces, recognizer):
 
 
 def write_scores(path, scores, mated, header="score,mated"):
-    return write_lines(
-        path, header, *(f"{score},{int(label)}" for score, label in zip(scores, mated, strict=True))
-    )
+    return write_lines(path, header, *(f"{score},{int(label)}" for score, label in zip(scores, mated, strict=True)))
 
 
 def test_the_outputs_agree_with_each_other(tmp_path, folder, capsys):
@@ -54,9 +52,7 @@ def test_the_outputs_agree_with_each_other(tmp_path, folder, capsys):
     assert "image/jpeg" not in shareable
     assert "generated_test" not in shareable
     assert (
-        len(list(tmp_path.glob("plots/*.pdf")))
-        == len(list(tmp_path.glob("plots/*.png")))
-        == report.count("image/png")
+        len(list(tmp_path.glob("plots/*.pdf"))) == len(list(tmp_path.glob("plots/*.png"))) == report.count("image/png")
     )
     assert len((tmp_path / "best_faces.csv").read_text().splitlines()) == 26
     assert str(tmp_path / "report.html") in capsys.readouterr().out
@@ -117,11 +113,7 @@ def test_the_cache_is_used_until_what_made_it_changes(tmp_path, faces, recognize
     edited.write_bytes(edited.read_bytes()[:700] + b"\0" + edited.read_bytes()[701:])
     os.utime(edited, ns=(before.st_atime_ns, before.st_mtime_ns))
     assert work()[0] == 1
-    assert [work(option)[0] for option in ("mirror=true", "dropout.rate=0.1", "degradation=paper")] == [
-        250,
-        125,
-        125,
-    ]
+    assert [work(option)[0] for option in ("mirror=true", "dropout.rate=0.1", "degradation=paper")] == [125, 125, 125]
 
 
 def test_an_interrupted_evaluation_continues(tmp_path, folder, embedded, monkeypatch):
@@ -211,9 +203,7 @@ def test_a_useless_quality_is_said_to_be_so(tmp_path):
 def test_distances_give_the_figures_of_their_similarities_and_nan_is_a_failure(tmp_path):
     scores, mated, _ = random_scores(0)
     scores[:7] = np.nan
-    similar = evaluate(
-        tmp_path / "a", "data=scores", f"data.path={write_scores(tmp_path / 'a.csv', scores, mated)}"
-    )
+    similar = evaluate(tmp_path / "a", "data=scores", f"data.path={write_scores(tmp_path / 'a.csv', scores, mated)}")
     distant = evaluate(
         tmp_path / "b",
         "data=scores",
@@ -224,9 +214,7 @@ def test_distances_give_the_figures_of_their_similarities_and_nan_is_a_failure(t
         similar["headline"],
         7,
     )
-    assert distant["operating_points"][0]["threshold"] == pytest.approx(
-        1 - similar["operating_points"][0]["threshold"]
-    )
+    assert distant["operating_points"][0]["threshold"] == pytest.approx(1 - similar["operating_points"][0]["threshold"])
     again = evaluate(tmp_path / "c", "data=scores", f"data.path={tmp_path / 'b/pairs.parquet'}")
     assert again["operating_points"] == distant["operating_points"]
 
@@ -279,16 +267,7 @@ class Contrast(Estimator):
 
 def test_an_estimator_from_another_package_joins_a_comparison_of_runs(tmp_path, folder, capsys):
     own = f"+estimators.contrast._target_={__name__}.Contrast"
-    run(
-        "evaluate",
-        *folder,
-        *QUIET,
-        own,
-        "mirror=false,true",
-        "label=a_b & 5%",
-        "--multirun",
-        f"output_dir={tmp_path}",
-    )
+    run("evaluate", *folder, *QUIET, own, "mirror=false,true", "label=a_b & 5%", "--multirun", f"output_dir={tmp_path}")
     paucs = [metrics_of(tmp_path / number)["pauc"]["contrast"] for number in "01"]
     latex = (tmp_path / "comparison/pauc.tex").read_text()
     assert rf"contrast & {paucs[0]:.3f} & {paucs[1]:.3f} \\" in latex

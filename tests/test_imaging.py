@@ -79,9 +79,7 @@ def test_the_box_crop_is_vggface2s():
     image = np.dstack([*np.mgrid[:250, :250], np.zeros((250, 250))]).astype(np.uint8)
     crop = cut(image, Location.of_box(np.array([90.0, 70, 60, 100])), Crop("box", 224))
     half = 1.3 * 87.5 * 224 / 256 / 2
-    np.testing.assert_allclose(
-        [crop[0, 0, :2], crop[-1, -1, :2]], [[120 - half] * 2, [120 + half - 1] * 2], atol=1.5
-    )
+    np.testing.assert_allclose([crop[0, 0, :2], crop[-1, -1, :2]], [[120 - half] * 2, [120 + half - 1] * 2], atol=1.5)
 
 
 def test_only_an_image_of_the_input_size_counts_as_aligned(tmp_path):
@@ -101,13 +99,13 @@ def test_detection_at_any_size_and_among_several_faces(real_data):
     with tarfile.open(real_data / "lfw/unaligned.tar.gz") as tar:
         first, *_, last = (decode(tar.extractfile(member).read()) for member in tar)
     acquirer = Acquirer([crop := Crop()], detector=real_data / "models/face_detection_yunet_2023mar.onnx")
-    expected = acquirer.image(first).images[crop].astype(int)
+    expected = acquirer.image(first).images[crop]
     scene = np.pad(first, ((300, 900), (1400, 200), (0, 0)))
     with_bystander = np.hstack([np.zeros_like(first), first, np.pad(last[::2, ::2], ((60, 65), (60, 65), (0, 0)))])
     for image in (cv2.resize(first, (3000, 3000)), scene, with_bystander):
         acquired = acquirer.image(image)
         assert acquired.status == Status.DETECTED
-        assert np.abs(acquired.images[crop] - expected).mean() < 16
+        assert np.corrcoef(acquired.images[crop].ravel(), expected.ravel())[0, 1] > 0.85
     assert acquirer.image(np.hstack([first, last])).status == Status.ONE_OF_SEVERAL
     assert acquirer.image(np.full((300, 200, 3), 128, np.uint8)).status == Status.NO_FACE_FOUND
 

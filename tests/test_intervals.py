@@ -15,7 +15,7 @@ MATED_SD, NON_MATED_SD = np.sqrt(0.6**2 + 2 * 0.4**2 + 0.6**2), np.sqrt(2 * 0.25
 
 
 def simulate(seed, people=150):
-    """Mated scores are N(4, MATED_SD), and non-mated ones N(0, NON_MATED_SD), with effects of people, couples and faces."""
+    """Mated scores are N(4, MATED_SD), and non-mated ones N(0, NON_MATED_SD)."""
     rng = np.random.default_rng(seed)
     person = np.repeat(np.arange(people), rng.integers(2, 9, people))
     pairs = make_pairs(person, 30, seed)
@@ -37,9 +37,7 @@ def test_rate_intervals_cover_the_truth_where_independent_pairs_would_not():
             (scores[~mated] >= 2.2, who[~mated], norm.sf(2.2, 0, NON_MATED_SD)),
         ]
         intervals = [
-            (error_rate_interval(wrong, people), truth)
-            for wrong, known, truth in cases
-            for people in (known, None)
+            (error_rate_interval(wrong, people), truth) for wrong, known, truth in cases for people in (known, None)
         ]
         covered.append([low <= truth <= high for (low, high), truth in intervals])
     fnmr, naive_fnmr, fmr, naive_fmr = np.mean(covered, axis=0)
@@ -74,11 +72,11 @@ def test_the_policy_keeps_its_bounds_at_about_the_stated_rate():
     kept = []
     for seed in range(200):
         scores, mated, who, _ = simulate(seed)
-        policy = Policy.fit(*map(torch.tensor, (scores, mated, who)), max_fmr=0.005, max_fnmr=0.05, level=0.95)
+        policy = Policy.fit(*map(torch.tensor, (scores - 2.3, mated, who)), max_fmr=0.005, max_fnmr=0.05, level=0.95)
         kept.append(
             [
-                norm.sf(policy.accept.threshold, 0, NON_MATED_SD) <= 0.005,
-                norm.cdf(policy.reject.threshold, 4, MATED_SD) <= 0.05,
+                norm.sf(policy.accept.threshold + 2.3, 0, NON_MATED_SD) <= 0.005,
+                norm.cdf(policy.reject.threshold + 2.3, 4, MATED_SD) <= 0.05,
             ]
         )
     print(f"the policy's bounds held in {np.mean(kept, axis=0)} of the runs")
@@ -87,9 +85,7 @@ def test_the_policy_keeps_its_bounds_at_about_the_stated_rate():
 
 def test_the_policy_says_when_the_data_cannot_support_it():
     scores, mated, who, _ = simulate(0, people=20)
-    policy = Policy.fit(
-        *map(torch.tensor, (scores + 50 * mated, mated, who)), max_fmr=1e-3, max_fnmr=0.5, level=0.95
-    )
+    policy = Policy.fit(*map(torch.tensor, (scores + 50 * mated, mated, who)), max_fmr=1e-3, max_fnmr=0.5, level=0.95)
     assert policy.accept.threshold is None
     assert "cannot support" in policy.shortfalls()[0]
     assert 2 not in policy.decide(torch.tensor([1e9]))

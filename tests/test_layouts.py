@@ -157,16 +157,8 @@ def test_one_option_gives_insightfaces_scores_and_figures(tmp_path):
     rng = np.random.default_rng(0)
     embeddings = (rng.normal(size=(13, 16))[subject] + 2 * rng.normal(size=(72, 16))).astype(np.float32)
     np.save(tmp_path / "e.npy", embeddings)
-    options = [
-        "data=ijbb",
-        f"data.root={tmp_path}",
-        f"data.embeddings={tmp_path / 'e.npy'}",
-        "convention=insightface",
-    ]
-    results, table = (
-        evaluate(tmp_path / "out", *options),
-        pq.read_table(tmp_path / "out/pairs.parquet").to_pandas(),
-    )
+    options = ["data=ijbb", f"data.root={tmp_path}", f"data.embeddings={tmp_path / 'e.npy'}", "convention=insightface"]
+    results, table = (evaluate(tmp_path / "out", *options), pq.read_table(tmp_path / "out/pairs.parquet").to_pandas())
     weighted = embeddings * (0.5 + np.arange(72) % 5 / 10)[:, None]
     pooled = {
         str(each): sum(weighted[medium == at].mean(0) for at in set(medium[template == each])) for each in template
@@ -184,9 +176,7 @@ def test_one_option_gives_insightfaces_scores_and_figures(tmp_path):
 
 def test_ijb_images_are_warped_mirrored_and_pooled_by_every_estimator(tmp_path, recognizer):
     miniatures.ijb_insightface(tmp_path)
-    results = evaluate(
-        tmp_path / "out", "data=ijbc", f"data.root={tmp_path}", "convention=insightface", *recognizer
-    )
+    results = evaluate(tmp_path / "out", "data=ijbc", f"data.root={tmp_path}", "convention=insightface", *recognizer)
     assert set(results["pooling"]) == {"mean", "insightface", "score_uncertainty", "embedding_norm", "ser_fiq"}
     assert "mirrored" in results["run"]["network"]
     write_lines(tmp_path / "meta/ijbc_template_pair_label.txt", "1 101 1", "1 5555 0")
@@ -286,8 +276,7 @@ def test_embeddings_in_each_format_agree(tmp_path):
         pa.table({"name": names, "embedding": list(matrix), "person": np.arange(40) // 2}), tmp_path / "e.parquet"
     )
     write_lines(
-        tmp_path / "feat.list",
-        *(f"{name} {' '.join(map(str, row))} " for name, row in zip(names, matrix, strict=True)),
+        tmp_path / "feat.list", *(f"{name} {' '.join(map(str, row))} " for name, row in zip(names, matrix, strict=True))
     )
     results = [
         evaluate(tmp_path / file[-3:], "data=embeddings", f"data.path={tmp_path / file}")
@@ -312,8 +301,7 @@ def test_qualities_are_matched_across_roots_and_ofiqs_failures_are_missing(tmp_p
         "C:\\x\\a\\2.png;20;41",
     )
     np.testing.assert_array_equal(
-        data.Folders(tmp_path / "faces", qualities={"ofiq": ofiq}).dataset.faces.qualities["ofiq"],
-        [np.nan, 41, 63],
+        data.Folders(tmp_path / "faces", qualities={"ofiq": ofiq}).dataset.faces.qualities["ofiq"], [np.nan, 41, 63]
     )
     with pytest.raises(FaceuqError, match="twice, with different values"):
         data.Folders(
@@ -339,6 +327,6 @@ def test_the_real_protocol_files(real_data, tmp_path):
     assert np.array_equal(np.sort(histogram.scores), np.sort(listed.scores))
     assert data.Embeddings(protocols / "magface/feat.list").dataset.embeddings.shape == (10, 512)
     write_face(tmp_path / "a/b-01-smile.jpg")
-    assert data.Folders(
-        tmp_path, qualities={"ofiq": protocols / "ofiq/expected_results.csv"}
-    ).dataset.faces.qualities["ofiq"].tolist() == [63]
+    assert data.Folders(tmp_path, qualities={"ofiq": protocols / "ofiq/expected_results.csv"}).dataset.faces.qualities[
+        "ofiq"
+    ].tolist() == [63]

@@ -28,9 +28,7 @@ class UsersModule(pl.LightningModule):
         self.plain = torch.nn.ModuleDict(
             {"fnmr": metrics.FNMRAtFMR(0.01), "tar": metrics.TARAtFAR(0.01), "eer": metrics.EER()}
         )
-        self.ranked = torch.nn.ModuleDict(
-            {"pauc": metrics.ErrorVsReject(0.01), "risk": metrics.DecisionRisk(0.01)}
-        )
+        self.ranked = torch.nn.ModuleDict({"pauc": metrics.ErrorVsReject(0.01), "risk": metrics.DecisionRisk(0.01)})
         self.accuracy, self.lopsided = metrics.FoldAccuracy(), metrics.EER()
 
     def validation_step(self, batch, batch_index):
@@ -56,9 +54,7 @@ def test_in_one_process():
 
 
 def test_on_two_processes_with_a_repeated_sample_and_an_empty_one():
-    output = subprocess.run(
-        [sys.executable, __file__], capture_output=True, text=True, check=True, timeout=120
-    ).stdout
+    output = subprocess.run([sys.executable, __file__], capture_output=True, text=True, check=True, timeout=120).stdout
     assert json.loads(output.splitlines()[-1]) == [pytest.approx({**EXPECTED, "lopsided": EXPECTED["eer"]})] * 2
 
 

@@ -53,9 +53,7 @@ def test_accuracy_uses_the_other_folds_threshold():
     folds, expected = np.arange(600) % 10, []
     for held_out in (folds == fold for fold in range(10)):
         known = np.sort(scores[~held_out])
-        best = max(
-            (known[1:] + known[:-1]) / 2, key=lambda at, rest=~held_out: ((scores >= at) == mated)[rest].sum()
-        )
+        best = max((known[1:] + known[:-1]) / 2, key=lambda at, rest=~held_out: ((scores >= at) == mated)[rest].sum())
         expected.append(((scores >= best) == mated)[held_out].mean())
     assert metrics.accuracy(scores, mated, folds) == pytest.approx(np.mean(expected))
 

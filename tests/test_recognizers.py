@@ -38,18 +38,14 @@ class Weights(dict):
 
     def norm(self, name, x, eps=1e-5, affine=True):
         parts = [("running_mean", 0), ("running_var", 1)] + [("weight", 0.7), ("bias", 0)] * affine
-        return F.batch_norm(
-            x, *(self.tensor(f"{name}.{part}", x.shape[1], mean=mean) for part, mean in parts), eps=eps
-        )
+        return F.batch_norm(x, *(self.tensor(f"{name}.{part}", x.shape[1], mean=mean) for part, mean in parts), eps=eps)
 
     def prelu(self, name, x):
         return F.prelu(x, self.tensor(f"{name}.weight", x.shape[1], mean=0.25))
 
     def linear(self, name, x):
         return F.linear(
-            x.flatten(1),
-            self.tensor(f"{name}.weight", 64, x[0].numel(), std=0.01),
-            self.tensor(f"{name}.bias", 64),
+            x.flatten(1), self.tensor(f"{name}.weight", 64, x[0].numel(), std=0.01), self.tensor(f"{name}.bias", 64)
         )
 
 
@@ -58,12 +54,8 @@ def iresnet18(w, x, eps):
     for stage, block in np.ndindex(4, 2):
         name, channels = f"layer{stage + 1}.{block}", 64 << stage
         y = w.norm(f"{name}.bn2", w.conv(f"{name}.conv1", w.norm(f"{name}.bn1", x, eps), channels, 3), eps)
-        y = w.norm(
-            f"{name}.bn3", w.conv(f"{name}.conv2", w.prelu(f"{name}.prelu", y), channels, 3, 2 - block), eps
-        )
-        x = y + (
-            x if block else w.norm(f"{name}.downsample.1", w.conv(f"{name}.downsample.0", x, channels, 1, 2), eps)
-        )
+        y = w.norm(f"{name}.bn3", w.conv(f"{name}.conv2", w.prelu(f"{name}.prelu", y), channels, 3, 2 - block), eps)
+        x = y + (x if block else w.norm(f"{name}.downsample.1", w.conv(f"{name}.downsample.0", x, channels, 1, 2), eps))
     return w.norm("features", w.linear("fc", w.norm("bn2", x, eps)), eps)
 
 
@@ -79,9 +71,7 @@ def ir18(w, x, middle_norm):
         y = w.conv(next(layers), y, channels, 3, stride)
         same = channels == x.shape[1]
         x = w.norm(next(layers), y) + (
-            x[..., ::stride, ::stride]
-            if same
-            else w.norm(f"{shortcut}.1", w.conv(f"{shortcut}.0", x, channels, 1, 2))
+            x[..., ::stride, ::stride] if same else w.norm(f"{shortcut}.1", w.conv(f"{shortcut}.0", x, channels, 1, 2))
         )
     return w.norm("output_layer.4", w.linear("output_layer.3", w.norm("output_layer.0", x)), affine=False)
 
@@ -106,9 +96,7 @@ def senet50(w, x, oxford):
             + (
                 x
                 if block
-                else unit(
-                    f"{flat}1x1_proj", (f"{name}downsample.0", f"{name}downsample.1"), x, 4 * width, 1, stride
-                )
+                else unit(f"{flat}1x1_proj", (f"{name}downsample.0", f"{name}downsample.1"), x, 4 * width, 1, stride)
             )
         ).relu()
     w.tensor("classifier.weight" if oxford else "fc.weight", 9, 2048)
@@ -203,9 +191,7 @@ def test_a_checkpoint_cannot_run_code(tmp_path, zipped):
         def __reduce__(self):
             return os.mkdir, (str(tmp_path / "ran"),)
 
-    torch.save(
-        {"state_dict": {}, "extra": Payload()}, tmp_path / "arcface.pth", _use_new_zipfile_serialization=zipped
-    )
+    torch.save({"state_dict": {}, "extra": Payload()}, tmp_path / "arcface.pth", _use_new_zipfile_serialization=zipped)
     with pytest.raises(FaceuqError):
         load_recognizer("arcface", tmp_path)
     assert not (tmp_path / "ran").exists()
@@ -241,20 +227,15 @@ class Exported(nn.Module):
         self.recognizer, self.scales, self.normalises = recognizer, scales, normalises
 
     def forward(self, pixels):
-        output = self.recognizer.head(
-            self.recognizer.trunk((pixels - 127.5) * (1 / 127.5) if self.scales else pixels)
-        )
+        output = self.recognizer.head(self.recognizer.trunk((pixels - 127.5) * (1 / 127.5) if self.scales else pixels))
         return F.normalize(output) if self.normalises else output
 
 
 def export(recognizer, path, scales=False, normalises=False, any_batch=True):
+    size = recognizer.crop.size
     with warnings.catch_warnings(action="ignore"):
-        options = {
-            "input_names": ["data"],
-            "dynamic_axes": {"data": {0: "n"}} if any_batch else None,
-            "dynamo": False,
-        }
-        torch.onnx.export(Exported(recognizer, scales, normalises).eval(), (RGB[:2],), path, **options)
+        options = {"input_names": ["data"], "dynamic_axes": {"data": {0: "n"}} if any_batch else None, "dynamo": False}
+        torch.onnx.export(Exported(recognizer, scales, normalises).eval(), (RGB[:2, :, :size, :size],), path, **options)
     return path
 
 

@@ -42,9 +42,7 @@ def test_scores_and_uncertainty_match_gathered_products(monkeypatch, device, row
 def test_a_pair_repeated_more_often_than_there_are_cells():
     embeddings = np.random.default_rng(0).normal(size=(400, 4))
     pairs = np.array([[at, at] for at in range(400)] + [[3, 7]] * 2000)
-    np.testing.assert_allclose(
-        faceuq.score_pairs(embeddings, pairs)[-1], unit(embeddings[3]) @ unit(embeddings[7])
-    )
+    np.testing.assert_allclose(faceuq.score_pairs(embeddings, pairs)[-1], unit(embeddings[3]) @ unit(embeddings[7]))
 
 
 def test_the_result_is_of_the_kind_given_and_never_half_precision():
@@ -53,9 +51,7 @@ def test_the_result_is_of_the_kind_given_and_never_half_precision():
     assert len(faceuq.score_pairs(embeddings, np.empty((0, 2), int))) == 0
     with torch.autocast("cpu", torch.bfloat16):
         scores = faceuq.score_pairs(embeddings, torch.cartesian_prod(torch.arange(50), torch.arange(50)))
-    np.testing.assert_allclose(
-        scores.view(50, 50), unit(embeddings.numpy()) @ unit(embeddings.numpy()).T, atol=1e-6
-    )
+    np.testing.assert_allclose(scores.view(50, 50), unit(embeddings.numpy()) @ unit(embeddings.numpy()).T, atol=1e-6)
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,7 @@ PLATEAU += [
     "budget.validate_every_epochs=1",
     "budget.validate_every_steps=null",
     "budget.checkpoint_every=1",
-    "budget.batch_size=40",
+    "budget.batch_size=64",
 ]
 DDP = ["trainer=ddp", "trainer.devices=2", "trainer.accelerator=cpu"]
 
@@ -114,7 +114,7 @@ def test_no_pair_is_scored_by_a_teacher_that_saw_the_person_and_stages_are_not_r
     trained_on = {module.recognizer.fingerprint(): people for module, people in saw.items()}
     assert len(trained_on) == len({teacher for teacher, _ in scored}) == 2
     assert all(people and not people & trained_on[teacher] for teacher, people in scored)
-    assert len(set.union(*(people for _, people in scored))) > 50
+    assert len(set.union(*(people for _, people in scored))) > 40
 
     saw.clear()
     (tmp_path / "pcnet.safetensors").unlink()

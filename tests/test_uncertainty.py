@@ -8,14 +8,15 @@ from faceuq.estimators import Observer, SerFiq
 from faceuq.imaging.crops import Crop
 from faceuq.networks.preprocessing import Preprocessing
 from faceuq.networks.recognizer import Blueprint, Recognizer
+from faceuq.uncertainty.covariance import correlated_uncertainty
 from faceuq.uncertainty.decision import propagated_confidence
 from faceuq.uncertainty.dropout import Dropout
 from faceuq.uncertainty.last_layer import LastLayer
 
 
-def layer(channels=256, run=1):
+def layer(channels=512, run=1):
     torch.manual_seed(0)
-    return torch.randn(6, channels * run).relu(), torch.randn(128, channels * run) / 16, 0.1 * torch.randn(128)
+    return torch.randn(6, channels * run).relu(), torch.randn(256, channels * run) / 16, 0.1 * torch.randn(256)
 
 
 def sampled(features, weight, bias, p, run, passes=4000):
@@ -29,39 +30,34 @@ def sampled(features, weight, bias, p, run, passes=4000):
 @pytest.mark.parametrize(("p", "run"), [(0.1, 1), (0.4, 1), (0.4, 4)])
 def test_the_closed_form_is_within_one_and_a_half_percent_of_sampling(p, run):
     features, weight, bias = layer(run=run)
-    closed = faceuq.dropout_std(
-        features.numpy(), weight.numpy(), bias.numpy(), p, channels=256 if run > 1 else None
-    )
+    closed = faceuq.dropout_std(features.numpy(), weight.numpy(), bias.numpy(), p, channels=512 if run > 1 else None)
     ratio = closed / sampled(features, weight, bias, p, run).std(0).numpy()
     assert abs(ratio.mean() - 1) < 0.015
     assert np.abs(ratio - 1).max() < 0.08
 
 
-@pytest.mark.parametrize("run", [1, 4])
-def test_full_covariance_matches_the_spread_of_sampled_scores(run):
+@pytest.mark.parametrize(("p", "run"), [(0.1, 1), (0.4, 1), (0.4, 2)])
+def test_full_covariance_matches_the_spread_of_sampled_scores_from_low_to_high(p, run):
     features, weight, bias = layer(run=run)
-    features[1] = features[0] + 0.5 * features[1]
+    features[1], features[3] = features[0] + 0.3 * features[1], features[2] + 2 * features[3]
     pairs = torch.tensor([[0, 1], [2, 3], [4, 5]])
-    samples = sampled(features, weight, bias, 0.1, run)
+    samples = sampled(features, weight, bias, p, run)
     units = F.normalize(F.linear(features, weight, bias))
     sides = [(samples[:, pairs[:, side]] * units[pairs[:, 1 - side]]).sum(2).var(0) for side in (0, 1)]
-    np.testing.assert_allclose(
-        LastLayer(weight, bias, 0.1, run).correlated_uncertainty(features, pairs), sum(sides).sqrt(), rtol=0.12
-    )
+    closed = correlated_uncertainty(LastLayer(weight, bias, p, run), features, pairs)
+    np.testing.assert_allclose(closed, sum(sides).sqrt(), rtol=0.08)
 
 
 def test_propagated_confidence_follows_the_derivative_of_the_decision():
     scores, uncertainty = torch.linspace(-0.2, 0.9, 12, requires_grad=True), torch.rand(12) / 20
     (slope,) = torch.autograd.grad(torch.sigmoid(5 * (scores - 0.3)).sum(), scores)
-    torch.testing.assert_close(
-        propagated_confidence(scores.detach(), uncertainty, 0.3, 5), 1 - slope * uncertainty
-    )
+    torch.testing.assert_close(propagated_confidence(scores.detach(), uncertainty, 0.3, 5), 1 - slope * uncertainty)
 
 
 @pytest.fixture(scope="module")
 def network():
     torch.manual_seed(0)
-    recognizer = Recognizer(Blueprint("timm", "resnet10t", Preprocessing(Crop(size=32)), 256, dropout_rate=0.3))
+    recognizer = Recognizer(Blueprint("timm", "resnet10t", Preprocessing(Crop(size=32)), 512, dropout_rate=0.3))
     images = torch.randint(256, (7, 32, 32, 3), dtype=torch.uint8)
     for _ in range(30):
         recognizer(images)  # gives the batch norms statistics of their own

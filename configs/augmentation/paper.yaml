@@ -1,6 +1,6 @@
 # Xie et al., section 4.2: each with a chance of 0.2.
 _target_: faceuq.datamodules.Degradation
-probability: 0.2
+probability: ${budget.augmentation}
 each: true
 transforms:
   ToGray: {}

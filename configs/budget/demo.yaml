@@ -2,10 +2,12 @@
 defaults:
   - small
 
-steps: 400
+steps: 500
+teacher_steps: ${budget.steps}
 validate_every_steps: 200
 checkpoint_every: 200
 degradation: 0.1
+augmentation: 0.0
 pretrained: false
 lr: 3.0e-3
 quality_lr: 2.0e-3

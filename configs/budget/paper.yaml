@@ -1,12 +1,14 @@
 # Xie et al., section 4.2. The paper gives no length, weight decay or clipping.
 epochs: 30
 steps: -1
+teacher_steps: ${budget.steps} # of each half's classifier
 validate_every_epochs: 1
 validate_every_steps: null
 checkpoint_every: 500 # steps
 batch_size: 256
 val_faces: 2000
 degradation: 0.2
+augmentation: 0.2
 pretrained: false
 optimizer: sgd
 schedule: plateau

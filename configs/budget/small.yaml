@@ -3,13 +3,14 @@ defaults:
   - paper
 
 epochs: -1
-steps: 400
+steps: 550
+teacher_steps: 150
 validate_every_epochs: null
 validate_every_steps: 100
 checkpoint_every: 50
 batch_size: 64
 val_faces: 600
-degradation: 0.5
+degradation: 0.7
 pretrained: true
 optimizer: adamw
 schedule: cosine

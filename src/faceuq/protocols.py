@@ -21,9 +21,7 @@ def require_people(faces: Faces) -> Array:
 
 def _runs(lengths: Array) -> Array:
     """0 to n - 1 for each length n, one after another."""
-    return np.arange(lengths.sum(), dtype=np.int32) - np.repeat(
-        (lengths.cumsum() - lengths).astype(np.int32), lengths
-    )
+    return np.arange(lengths.sum(), dtype=np.int32) - np.repeat((lengths.cumsum() - lengths).astype(np.int32), lengths)
 
 
 def make_pairs(person: Array, impostors: int | str = IMPOSTORS, seed: int = 0) -> Pairs:
@@ -51,9 +49,7 @@ def make_pairs(person: Array, impostors: int | str = IMPOSTORS, seed: int = 0) -
         pick = rng.integers(nth * choices // slices, (nth + 1) * choices // slices)
         pick = (pick + rng.integers(total, size=total)[reference]) % choices
         probe = np.where(pick < first[reference], pick, pick + (last - first)[reference])
-    index = np.stack(
-        [np.concatenate([mated, reference]), np.concatenate([mated + 1 + _runs(later), probe])], axis=1
-    )
+    index = np.stack([np.concatenate([mated, reference]), np.concatenate([mated + 1 + _runs(later), probe])], axis=1)
     return Pairs(order[index], np.arange(len(index)) < len(mated))
 
 

@@ -17,9 +17,7 @@ from .networks.recognizer import Recognizer
 class Teachers:
     """Frozen recognisers, and for each person the one that never trained on them."""
 
-    def __init__(
-        self, recognizers: Sequence[Recognizer], assignment: Array | None = None, fast: bool = False
-    ) -> None:
+    def __init__(self, recognizers: Sequence[Recognizer], assignment: Array | None = None, fast: bool = False) -> None:
         self.observers = [Observer(recognizer, fast=fast) for recognizer in recognizers]
         self.crop, self.embedding_size = recognizers[0].crop, recognizers[0].embedding_size
         self._assignment = None if assignment is None else torch.from_numpy(assignment)

@@ -26,16 +26,12 @@ def _fifths(study: Study, name: str) -> dict[str, Tensor]:
         quality, sort(quality)[[len(quality) * at // 5 for at in range(1, 5)]], right=True, out_int32=True
     )
     parts = {title: part == at for at, title in enumerate(_FIFTHS)}
-    return {
-        title: chosen for title, chosen in parts.items() if 0 < count(chosen & study.pairs.mated) < count(chosen)
-    }
+    return {title: chosen for title, chosen in parts.items() if 0 < count(chosen & study.pairs.mated) < count(chosen)}
 
 
 def _tippett(classes: ScoreDistributions) -> Chart:
     grid = torch.linspace(
-        float(min(classes.mated[0], classes.non_mated[0])),
-        float(max(classes.mated[-1], classes.non_mated[-1])),
-        200,
+        float(min(classes.mated[0], classes.non_mated[0])), float(max(classes.mated[-1], classes.non_mated[-1])), 200
     )
     above, below = classes.rates(grid)
     series = [Series("mated", grid / math.log(10), 1 - below), Series("non-mated", grid / math.log(10), above)]
@@ -75,12 +71,14 @@ def calibration(study: Study) -> Section | None:
     shown = [
         Series(title, diagram.stated, diagram.observed)
         for title, diagram in diagrams.items()
-        if title in ("all pairs", _FIFTHS[0], _FIFTHS[-1])
+        if title in ("all pairs", _FIFTHS[0])
     ]
     return Section(
         "Calibration",
-        "Cllr is the cost of the likelihood ratios in bits, and its minimum is what a perfect recalibration would leave. ECE is the mean gap between stated and "
-        f"observed P(mated), at equal priors. Deciding by likelihood ratio gives an FNMR of {percent(by_ratio.fnmr)} at FMR {study.fmr:g}, against {percent(study.point.fnmr)} by score.",
+        "Cllr is the cost of the likelihood ratios in bits, and its minimum is what a perfect recalibration would"
+        " leave. ECE is the mean gap between stated and observed P(mated), at equal priors. Deciding by likelihood"
+        f" ratio gives an FNMR of {percent(by_ratio.fnmr)} at FMR {study.fmr:g}, against {percent(study.point.fnmr)} by"
+        " score.",
         [Finding("good" if sound else "bad", finding)],
         {"calibration": figures},
         [
@@ -113,9 +111,7 @@ def policy(study: Study) -> Section | None:
         ("mated", "non-mated"), study.by_class, (Action.REJECT, Action.ACCEPT), strict=True
     ):
         actions = select(judgement.action, chosen)
-        rates[title] = {
-            action.name.lower(): count(actions == action) / len(actions) for action in reversed(Action)
-        }
+        rates[title] = {action.name.lower(): count(actions == action) / len(actions) for action in reversed(Action)}
         rows.append([title, *rates[title].values(), rate_interval(actions == mistake, shared)])
     figures = {
         "false_accept": rates["non-mated"]["accept"],
@@ -124,12 +120,14 @@ def policy(study: Study) -> Section | None:
         "review_mated": rates["mated"]["review"],
         "review_non_mated": rates["non-mated"]["review"],
     }
-    finding = "Its policy wrongly accepts {} of non-mated pairs, wrongly rejects {} of mated ones, and sends {} of all pairs to review.".format(
-        *map(percent, figures.values())
+    finding = (
+        "Its policy wrongly accepts {} of non-mated pairs, wrongly rejects {} of mated ones, and sends {} of all pairs"
+        " to review.".format(*map(percent, figures.values()))
     )
     return Section(
         "Accept, review or reject",
-        "The policy's thresholds were fixed when the verifier was fitted. The overall review rate depends on how many of your pairs are mated.",
+        "The policy's thresholds were fixed when the verifier was fitted. The overall review rate depends on how many"
+        " of your pairs are mated.",
         [Finding("neutral", finding)],
         {"policy": figures},
         [

@@ -136,10 +136,7 @@ def _set_weights(dataset: DataSet, measured: dict[str, Array]) -> dict[str, Arra
     assert dataset.templates is not None
     face, detector_score = dataset.templates.face, dataset.templates.detector_score
     norms = torch.linalg.vector_norm(as_tensor(measured["embeddings"]), dim=1).numpy()[face]
-    weights = {
-        "mean": np.ones(len(face)),
-        "insightface": norms * (1 if detector_score is None else detector_score),
-    }
+    weights = {"mean": np.ones(len(face)), "insightface": norms * (1 if detector_score is None else detector_score)}
     weights |= {name: values[face] for name, values in dataset.faces.qualities.items()}
     # A weight cannot be negative, and a set of worthless faces still needs a mean.
     return {name: np.fmax(values, 1e-4 * np.nanmean(np.abs(values)) + 1e-30) for name, values in weights.items()}
@@ -152,11 +149,7 @@ def from_sets(dataset: DataSet, measured: dict[str, Array], pooling: str, device
     weights = _set_weights(dataset, measured)
     check_choice("evaluation.pooling", pooling, weights)
     good = is_acquired(measured["status"])[sets.face]
-    face, template, medium = (
-        sets.face[good],
-        sets.template[good],
-        None if sets.medium is None else sets.medium[good],
-    )
+    face, template, medium = (sets.face[good], sets.template[good], None if sets.medium is None else sets.medium[good])
     sizes = np.bincount(template, minlength=len(sets.names))
     qualities = {
         name: np.bincount(template, values[face], len(sizes)) / sizes.clip(min=1)

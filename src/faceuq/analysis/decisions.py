@@ -15,14 +15,13 @@ from .results import Chart, Finding, HeatMaps, Panel, Section, Series, Table, la
 from .study import Study
 
 _BINS = 80
+_NEGLIGIBLE = 0.005
 
 
 def confidences(study: Study, rows: slice | Tensor = slice(None)) -> dict[str, Callable[[], Tensor]]:
     """Each confidence that this run has, computed when called. `calibrated` is in log odds."""
     pairs, threshold = study.pairs, study.point.threshold
-    found: dict[str, Callable[[], Tensor]] = {
-        "intuitive": partial(intuitive_confidence, pairs.scores[rows], threshold)
-    }
+    found: dict[str, Callable[[], Tensor]] = {"intuitive": partial(intuitive_confidence, pairs.scores[rows], threshold)}
     if (uncertainty := pairs.uncertainties.get("score_uncertainty")) is not None:
         found["propagated"] = partial(
             propagated_confidence, pairs.scores[rows], uncertainty[rows], threshold, study.settings.alpha
@@ -71,10 +70,13 @@ def _findings(contest: Contest) -> list[Finding]:
             if gap.interval().high < 0
             else ("bad", "is worse than" if gap.interval().low > 0 else "does no better than")
         )
+        if abs(gap.value) < _NEGLIGIBLE:
+            tone, verb = "bad", "does no better than"
         findings.append(
             Finding(
                 tone,
-                f"The {name} confidence {verb} that distance (decision risk {contest.estimates[name].value:.3f}, p = {gap.p_value():.3f}).",
+                f"The {name} confidence {verb} that distance (decision risk {contest.estimates[name].value:.3f}, p ="
+                f" {gap.p_value():.3f}).",
             )
         )
     return findings
@@ -91,13 +93,20 @@ def decisions(study: Study) -> Section | None:
         panels.append(_panel(name, pairs.scores, confidence.sigmoid() if name == "calibrated" else confidence))
     contest.bound(oracle_risk(count(study.wrong), len(pairs), EXTENT))
     text = (
-        f"The least confident decisions are rejected first. Decision risk is the area under the share of wrong decisions up to {LIMIT:.0%} rejected, "
-        "divided by the area with no rejection. The intuitive confidence is the distance to the threshold. "
+        "The least confident decisions are rejected first. Decision risk is the area under the share of wrong"
+        f" decisions up to {LIMIT:.0%} rejected, divided by the area with no rejection. The intuitive confidence is the"
+        " distance to the threshold. "
     )
     if "propagated" in contest.estimates:
-        text += f"The propagated one (Huber et al., alpha {study.settings.alpha:g}) adds the score's uncertainty, and is not a probability. "
+        text += (
+            f"The propagated one (Huber et al., alpha {study.settings.alpha:g}) adds the score's uncertainty, and is"
+            " not a probability. "
+        )
     if pairs.judgement:
-        text += f"The calibrated one is the probability of being right when {pairs.judgement.prior:.1%} of pairs are mated, as in the verifier's own data."
+        text += (
+            f"The calibrated one is the probability of being right when {pairs.judgement.prior:.1%} of pairs are mated,"
+            " as in the verifier's own data."
+        )
     return Section(
         "Confidence in each decision",
         text.strip(),
@@ -108,9 +117,7 @@ def decisions(study: Study) -> Section | None:
             contest.chart(
                 "decision_risk", "Wrong decisions against rejection", "All pairs rejected", "Wrong decisions"
             ),
-            Chart(
-                "decision_fnmr", "FNMR against rejection by confidence", "All pairs rejected", "FNMR", fnmr_series
-            ),
+            Chart("decision_fnmr", "FNMR against rejection by confidence", "All pairs rejected", "FNMR", fnmr_series),
             HeatMaps("confidence_maps", "Confidence against score", panels, study.point.threshold),
         ],
     )
@@ -130,7 +137,8 @@ def alpha_sweep(study: Study) -> Section | None:
         panels.append(_panel(f"alpha {alpha:g}", study.pairs.scores, confidence))
     return Section(
         "The effect of alpha",
-        "A small alpha ranks decisions by uncertainty, and a large one by distance to the threshold. Choose alpha on other data than you report on.",
+        "A small alpha ranks decisions by uncertainty, and a large one by distance to the threshold. Choose alpha on"
+        " other data than you report on.",
         metrics={"alpha_sweep": risks},
         tables=[
             Table(

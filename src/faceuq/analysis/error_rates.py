@@ -1,5 +1,7 @@
 """How often the recogniser is wrong."""
 
+from typing import Any
+
 import numpy as np
 import torch
 
@@ -35,7 +37,7 @@ def _distributions(classes: ScoreDistributions) -> Chart:
 def error_rates(study: Study) -> Section:
     pairs, classes, settings = study.pairs, study.classes, study.settings
     targets = list(dict.fromkeys([study.fmr, *sorted({settings.fmr, *settings.fmrs})]))
-    points = []
+    points: list[dict[str, Any]] = []
     for target in filter(classes.resolves, targets):
         point = study.operating_point(classes, target)
         wrong = (pairs.scores >= point.threshold) != pairs.mated
@@ -59,7 +61,7 @@ def error_rates(study: Study) -> Section:
         "eer": eer,
     }
 
-    low, high = map(percent, points[0]["fnmr_interval"])  # type: ignore[call-overload]
+    low, high = map(percent, points[0]["fnmr_interval"])
     findings = [
         Finding(
             "headline",
@@ -71,7 +73,8 @@ def error_rates(study: Study) -> Section:
         findings.append(
             Finding(
                 "neutral",
-                f"There are too few non-mated pairs for an FMR of {settings.fmr:g}, so every figure is at {study.fmr:g}.",
+                f"There are too few non-mated pairs for an FMR of {settings.fmr:g}, so every figure is at"
+                f" {study.fmr:g}.",
             )
         )
     if pairs.folds is not None and len(pairs.folds.unique()) > 1:
@@ -80,7 +83,10 @@ def error_rates(study: Study) -> Section:
             Finding("neutral", f"Accuracy over {len(pairs.folds.unique())} folds is {metrics['accuracy']:.2%}.")
         )
 
-    text = f"The equal error rate is {percent(eer)}. A pair matches when its {'score is at least' if study.sign > 0 else 'distance is at most'} the threshold. "
+    text = (
+        f"The equal error rate is {percent(eer)}. A pair matches when its"
+        f" {'score is at least' if study.sign > 0 else 'distance is at most'} the threshold. "
+    )
     text += (
         "The intervals resample people. "
         if study.people is not None
@@ -89,7 +95,10 @@ def error_rates(study: Study) -> Section:
     if settings.nearest:
         text += "Each row is the ROC point nearest to the target, as in InsightFace, and may exceed it. "
     if unresolved:
-        text += f"{len(classes.non_mated):,} non-mated pairs are too few for an FMR of {', '.join(f'{fmr:g}' for fmr in unresolved)}."
+        text += (
+            f"{len(classes.non_mated):,} non-mated pairs are too few for an FMR of"
+            f" {', '.join(f'{fmr:g}' for fmr in unresolved)}."
+        )
     columns = ("target_fmr", "threshold", "fmr", "fmr_interval", "fnmr", "fnmr_interval", "tar")
     table = Table(
         "operating_points",
@@ -114,9 +123,7 @@ def poolings(study: Study) -> Section | None:
         series.append(det_series(label(name), classes, tar=True))
     headline = f"{study.fmr:g}"
     best = max(tar, key=lambda name: tar[name][headline])
-    finding = (
-        f"Of the ways to pool a set, {label(best)} does best: TAR {tar[best][headline]:.2%} at FAR {headline}"
-    )
+    finding = f"Of the ways to pool a set, {label(best)} does best: TAR {tar[best][headline]:.2%} at FAR {headline}"
     finding += "." if best == "mean" else f", against {tar['mean'][headline]:.2%} unweighted."
     rows = [[label(name), *values.values()] for name, values in tar.items()]
     return Section(

@@ -44,26 +44,23 @@ def acquisition(study: Study, status: Array | None, faces: int) -> Section:
             else f"{failed:,} of {faces:,} faces ({percent(failed / faces)}) could not be acquired"
         )
         missed = percent((study.point.fnmr * mated + lost_mated) / (mated + lost_mated))
-        text = f"{what}. The {lost_mated:,} mated and {lost_non_mated:,} non-mated pairs affected are not in the error rates. Counted as non-matches, {missed} of true matches are missed."
+        text = (
+            f"{what}. The {lost_mated:,} mated and {lost_non_mated:,} non-mated pairs affected are not in the error"
+            f" rates. Counted as non-matches, {missed} of true matches are missed."
+        )
         section.findings.append(Finding("bad", text))
     return section
 
 
 def failures(faces: Faces, status: Array) -> list[tuple[str, str]]:
     rows = np.flatnonzero(~is_acquired(status))
-    return list(
-        zip(faces.names.take(rows).to_pylist(), (Status(code).label for code in status[rows]), strict=True)
-    )
+    return list(zip(faces.names.take(rows).to_pylist(), (Status(code).label for code in status[rows]), strict=True))
 
 
 def failure_list(failed: list[tuple[str, str]]) -> Section | None:
-    table = Table(
-        "failures", f"The first {min(_LISTED, len(failed))}", ("File", "Reason"), ("", ""), failed[:_LISTED]
-    )
+    table = Table("failures", f"The first {min(_LISTED, len(failed))}", ("File", "Reason"), ("", ""), failed[:_LISTED])
     return (
-        Section("Failures to acquire", "failures.csv lists them all.", tables=[table], private=True)
-        if failed
-        else None
+        Section("Failures to acquire", "failures.csv lists them all.", tables=[table], private=True) if failed else None
     )
 
 
@@ -109,15 +106,11 @@ def examples(study: Study) -> Section | None:
         if not len(rows):
             continue
         rows = rows[:: max(1, len(rows) // 1000)]
-        rows = rows[
-            pairs.scores[rows].argsort()[torch.linspace(0, len(rows) - 1, min(_EXAMPLES, len(rows))).long()]
-        ]
+        rows = rows[pairs.scores[rows].argsort()[torch.linspace(0, len(rows) - 1, min(_EXAMPLES, len(rows))).long()]]
         stated = {name: compute() for name, compute in confidences(study, rows).items()}
         cards = []
         for at, row in enumerate(rows.tolist()):
-            uncertainty = "".join(
-                f" ± {float(values[row]):.3f}" for values in list(pairs.uncertainties.values())[:1]
-            )
+            uncertainty = "".join(f" ± {float(values[row]):.3f}" for values in list(pairs.uncertainties.values())[:1])
             lines = [
                 f"Score {float(pairs.scores[row]):.3f}{uncertainty}",
                 f"Decision: {'match' if matched else 'no match'}",

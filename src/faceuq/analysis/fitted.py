@@ -25,9 +25,7 @@ def _risk(scores: Tensor, mated: Tensor, judgement: Judgement) -> float | None:
 
 
 def summarise(sample: Sample, ratios: Tensor, policy: Policy, prior: float, notes: list[str]) -> Results:
-    llr, mated, scores = (
-        column[sample.original] for column in (ratios, sample.mated, sample.evidence.similarities[0])
-    )
+    llr, mated, scores = (column[sample.original] for column in (ratios, sample.mated, sample.evidence.similarities[0]))
     action = policy.decide(llr)
     figures = {
         "cllr": cllr(llr, mated),
@@ -40,19 +38,16 @@ def summarise(sample: Sample, ratios: Tensor, policy: Policy, prior: float, note
         figures[f"review_{name.replace('-', '_')}"] = shares[1]
         rows.append([name, int(chosen.sum()), *shares, None if rule.threshold is None else rule.bound, rule.limit])
     header = ("Pairs", "Count", "Accepted", "Reviewed", "Rejected", "Error bound", "Limit")
-    review = (
-        f"The policy sends {percent(rows[0][3])} of mated and {percent(rows[1][3])} of non-mated pairs to review."  # type: ignore[arg-type]
-    )
+    review = f"The policy sends {percent(rows[0][3])} of mated and {percent(rows[1][3])} of non-mated pairs to review."  # type: ignore[arg-type]
     risk = "" if figures["decision_risk"] is None else f", decision risk {figures['decision_risk']:.3f}"
     findings = [
         Finding("headline", review),
         Finding(
             "neutral",
-            f"On held-out people: Cllr {figures['cllr']:.3f}, ECE {figures['ece']:.3f}{risk}. Each bound holds with {policy.level:.0%} confidence.",
+            f"On held-out people: Cllr {figures['cllr']:.3f}, ECE {figures['ece']:.3f}{risk}. Each bound holds with"
+            f" {policy.level:.0%} confidence.",
         ),
         *(Finding("bad", text) for text in policy.shortfalls()),
     ]
     table = Table("policy", "Outcomes on held-out people", header, ("", ",d", "%", "%", "%", "%", "%"), rows)
-    return Results(
-        "Verifier", {}, notes, [Section("Held-out people", "", findings, {"held_out": figures}, [table])]
-    )
+    return Results("Verifier", {}, notes, [Section("Held-out people", "", findings, {"held_out": figures}, [table])])

@@ -1,5 +1,6 @@
 """Error, reject and review rates for each group that the data names."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -31,10 +32,7 @@ def _groups(values: pa.Array) -> tuple[Array, list[str]]:
         return codes, names
     edges = np.unique(np.nanquantile(numbers, np.linspace(0, 1, 5), method="lower"))
     quarter = np.where(np.isnan(numbers), len(edges) - 1, np.searchsorted(edges[1:-1], numbers, side="right"))
-    return quarter.astype(np.int32), [
-        *(f"{low:g} to {high:g}" for low, high in zip(edges, edges[1:], strict=False)),
-        "unknown",
-    ]
+    return quarter.astype(np.int32), [*(f"{low:g} to {high:g}" for low, high in pairwise(edges)), "unknown"]
 
 
 def _rates(study: Study, members: Tensor, poor: Tensor | None) -> dict[str, Any]:
@@ -71,7 +69,8 @@ def _gap(attribute: str, groups: dict[str, dict[str, Any]], rate: str) -> list[F
     return [
         Finding(
             "bad",
-            f"{rate.upper()} differs by {attribute}: {groups[worst][rate]:.2%} for {worst}, and {groups[best][rate]:.2%} for {best}.",
+            f"{rate.upper()} differs by {attribute}: {groups[worst][rate]:.2%} for {worst}, and"
+            f" {groups[best][rate]:.2%} for {best}.",
         )
     ]
 
@@ -107,9 +106,7 @@ def groups(study: Study) -> Section | None:
         first, second = pairs.per_side(codes.astype(np.int8))
         group, names = torch.where(first == second, first, len(names)), [*names, "mixed"]
         found = {
-            names[at]: _rates(study, members, poor)
-            for at in np.argsort(names)
-            if (members := group == int(at)).any()
+            names[at]: _rates(study, members, poor) for at in np.argsort(names) if (members := group == int(at)).any()
         }
         results[attribute] = found
         header = (
@@ -125,9 +122,7 @@ def groups(study: Study) -> Section | None:
         )
         rows = [[name, *figures.values()] for name, figures in found.items()]
         section.tables.append(
-            Table(
-                f"groups_{number}", f"By {attribute}", header, ("", ",d", "%", "%", ",d", "%", "%", "%", "%"), rows
-            )
+            Table(f"groups_{number}", f"By {attribute}", header, ("", ",d", "%", "%", ",d", "%", "%", "%", "%"), rows)
         )
         section.findings += _gap(attribute, found, "fnmr") + _gap(attribute, found, "fmr")
     return section

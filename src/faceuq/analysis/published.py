@@ -23,11 +23,7 @@ def published(paper: Mapping[str, Any] | None, recognizer: str, metrics: Mapping
     tables = (
         [
             Table(
-                "published",
-                paper["source"],
-                ("Figure in metrics.json", "Published", "Yours"),
-                ("", ".3f", ".3f"),
-                rows,
+                "published", paper["source"], ("Figure in metrics.json", "Published", "Yours"), ("", ".3f", ".3f"), rows
             )
         ]
         if rows

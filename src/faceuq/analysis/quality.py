@@ -21,9 +21,7 @@ def _findings(contest: Contest) -> list[Finding]:
         if high < 1:
             degree = "helps only slightly" if value > _SLIGHT else "helps"
             findings.append(
-                Finding(
-                    "neutral" if value > _SLIGHT else "good", f"Rejecting by {label(name)} {degree} ({figures})."
-                )
+                Finding("neutral" if value > _SLIGHT else "good", f"Rejecting by {label(name)} {degree} ({figures}).")
             )
         elif low > 1:
             findings.append(
@@ -46,9 +44,7 @@ def _findings(contest: Contest) -> list[Finding]:
         gap = contest.gap(best, second)
         verb = "beats" if gap.interval().high < 0 else "cannot be told apart from"
         findings.append(
-            Finding(
-                "neutral", f"In a paired test, {label(best)} {verb} {label(second)} (p = {gap.p_value():.3f})."
-            )
+            Finding("neutral", f"In a paired test, {label(best)} {verb} {label(second)} (p = {gap.p_value():.3f}).")
         )
     return findings
 
@@ -86,9 +82,7 @@ def rejection(study: Study) -> Section | None:
         return Section(
             title,
             findings=[
-                Finding(
-                    "neutral", "No true match is missed, so there is no error for a quality estimator to remove."
-                )
+                Finding("neutral", "No true match is missed, so there is no error for a quality estimator to remove.")
             ],
         )
     contest, fmr_series = Contest(missed, study.people_of(pairs.mated), study.settings.seed), []
@@ -99,15 +93,15 @@ def rejection(study: Study) -> Section | None:
     contest.bound(fixed_curve(missed, select(pairs.scores, pairs.mated), EXTENT))
     return Section(
         title,
-        f"The threshold stays at FMR {study.fmr:g} while the pairs of lowest quality are rejected. pauc is the area under the FNMR curve "
-        f"up to {LIMIT:.0%} rejected, divided by the area with no rejection: 1 is no gain, and lower is better. The oracle rejects by the score.",
+        f"The threshold stays at FMR {study.fmr:g} while the pairs of lowest quality are rejected. pauc is the area"
+        f" under the FNMR curve up to {LIMIT:.0%} rejected, divided by the area with no rejection: 1 is no gain, and"
+        " lower is better. The oracle rejects by the score. So, in part, does an uncertainty with full covariance,"
+        " which shrinks as the score rises: judge it by the refitted curves.",
         _findings(contest),
         contest.metrics("pauc"),
         [contest.table("pauc", "FNMR against rejection", "Rejecting by")],
         [
-            contest.chart(
-                "reject_fixed", "FNMR against rejection, fixed threshold", "Mated pairs rejected", "FNMR"
-            ),
+            contest.chart("reject_fixed", "FNMR against rejection, fixed threshold", "Mated pairs rejected", "FNMR"),
             Chart(
                 "reject_fixed_fmr",
                 "FMR against rejection, fixed threshold",
@@ -141,9 +135,7 @@ def refit(study: Study) -> Section | None:
     pairs = study.pairs
     if not pairs.estimators:
         return None
-    targets = [
-        fmr for fmr in dict.fromkeys([study.fmr, *study.settings.refit_fmrs]) if study.classes.resolves(fmr)
-    ]
+    targets = [fmr for fmr in dict.fromkeys([study.fmr, *study.settings.refit_fmrs]) if study.classes.resolves(fmr)]
     curves: dict[float, dict[str, RejectCurve]] = {fmr: {} for fmr in targets}
     for name in pairs.estimators:
         ranking = RefitCurves(pairs.scores, pairs.mated, pairs.quality(name))
@@ -155,8 +147,8 @@ def refit(study: Study) -> Section | None:
     }
     section = Section(
         "Rejecting poor pairs, with the threshold set again",
-        "A share of all pairs is rejected, and the threshold is refitted on those that remain, as in the PCNet and MagFace papers. "
-        "A curve ends where too few non-mated pairs remain to resolve the target.",
+        "A share of all pairs is rejected, and the threshold is refitted on those that remain, as in the PCNet and"
+        " MagFace papers. A curve ends where too few non-mated pairs remain to resolve the target.",
         metrics={"refit_tar": tar},
     )
     for fmr, each in curves.items():
@@ -176,8 +168,6 @@ def refit(study: Study) -> Section | None:
             Chart(name, f"FNMR against rejection, refitted to FMR {fmr:g}", "All pairs rejected", "FNMR", series)
         )
     section.figures.append(
-        _roc_after_rejection(
-            study, min(pairs.estimators, key=lambda name: float(curves[study.fmr][name].error.mean()))
-        )
+        _roc_after_rejection(study, min(pairs.estimators, key=lambda name: float(curves[study.fmr][name].error.mean())))
     )
     return section

@@ -75,7 +75,7 @@ class Table:
         if isinstance(cell, tuple):
             return " to ".join(Table._text(end, spec) for end in cell)
         if cell is None or cell != cell:
-            return "n/a"
+            return "-"
         return cell if isinstance(cell, str) else percent(cell) if spec == "%" else format(cell, spec)
 
     def text_rows(self) -> list[list[str]]:

@@ -36,9 +36,7 @@ class Settings:
     def __post_init__(self) -> None:
         for name in ("fmrs", "refit_fmrs", "alphas"):
             if not isinstance(getattr(self, name), list | tuple):
-                raise FaceuqError(
-                    f"evaluation.{name} must be a list, as in evaluation.{name}=[{getattr(self, name)}]."
-                )
+                raise FaceuqError(f"evaluation.{name} must be a list, as in evaluation.{name}=[{getattr(self, name)}].")
         for fmr in (self.fmr, *self.fmrs, *self.refit_fmrs):
             check_rate("A target FMR", fmr)
         if not all(isinstance(alpha, int | float) and alpha > 0 for alpha in (self.alpha, *self.alphas)):
@@ -50,7 +48,8 @@ def check_scores(classes: ScoreDistributions) -> None:
     mated, non_mated = classes.mated, classes.non_mated
     if mated[0] == mated[-1] == non_mated[0] == non_mated[-1]:
         raise FaceuqError(
-            f"Every score is {float(mated[0]):g}, so nothing separates the classes. Check the score column or the weights."
+            f"Every score is {float(mated[0]):g}, so nothing separates the classes. Check the score column or the"
+            " weights."
         )
     ranks = sum(torch.searchsorted(non_mated, mated, right=right).double().mean() for right in (False, True)) / (
         2 * len(non_mated)
@@ -58,8 +57,8 @@ def check_scores(classes: ScoreDistributions) -> None:
     chance = math.sqrt((1 / len(mated) + 1 / len(non_mated)) / 12)  # the Mann-Whitney test's standard error
     if ranks < min(0.45, 0.5 - 3 * chance):
         raise FaceuqError(
-            f"Non-mated pairs score higher than mated ones {1 - float(ranks):.0%} of the time. Either the labels are the "
-            "wrong way round (1 means mated), or the scores are distances (pass data.distances=true)."
+            f"Non-mated pairs score higher than mated ones {1 - float(ranks):.0%} of the time. Either the labels are"
+            " the wrong way round (1 means mated), or the scores are distances (pass data.distances=true)."
         )
 
 

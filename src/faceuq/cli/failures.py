@@ -32,7 +32,10 @@ def explain(error: BaseException) -> str | None:
         if isinstance(cause, MemoryError) or "out of memory" in text or "can't allocate memory" in text:
             return "Out of memory. Lower data.batch_size, or use fewer pairs."
         if "DataLoader worker" in text:
-            return f"{text.strip().splitlines()[0]}\nA loader process died, most often for lack of memory. Lower data.num_workers, and run the command again."
+            return (
+                f"{text.strip().splitlines()[0]}\nA loader process died, most often for lack of memory. Lower"
+                " data.num_workers, and run the command again."
+            )
         if "Connection closed by peer" in text or "Connection reset by peer" in text:
             return "Another process of this run died. Run the command again to continue."
         if type(cause).__name__ == "MisconfigurationException":

@@ -57,7 +57,7 @@ def verify(options: Namespace) -> None:
         return _verify_table(options)
     sides = [[path / name for name in _images(path)] if path.is_dir() else path for path in options.images]
     verifier = _verifier(options)
-    result = verifier.verify(*sides, prior=options.prior)  # type: ignore[misc]
+    result = verifier.verify(sides[0], sides[1], options.prior)
     if options.report:
         write_page(options.report, case_report(result, verifier.parts))
     print(
@@ -70,10 +70,7 @@ def verify(options: Namespace) -> None:
 
 
 def _verify_table(options: Namespace) -> None:
-    table, root = (
-        read_table(options.pairs, "pair list", ("reference", "probe")),
-        options.root or options.pairs.parent,
-    )
+    table, root = (read_table(options.pairs, "pair list", ("reference", "probe")), options.root or options.pairs.parent)
     names = list(zip(table.paths("reference").to_pylist(), table.paths("probe").to_pylist(), strict=True))
     paths = {name: str(root / name) for pair in names for name in dict.fromkeys(pair)}
     rows = []
@@ -119,18 +116,13 @@ def rank(options: Namespace) -> None:
             verifier.examine([options.folder / name for name in names[start : start + 1024]])
             for start in range(0, len(names), 1024)
         )
-        results, acquirer = (
-            [(face.quality, face.problem) for batch in batches for face in batch],
-            verifier.acquirer,
-        )
+        results, acquirer = ([(face.quality, face.problem) for batch in batches for face in batch], verifier.acquirer)
     quality = np.array([np.nan if problem else value for value, problem in results])
     order, best = ranked(quality, encode([name.partition("/")[0] if "/" in name else "" for name in names])[0])
     places = {row: at + 1 for at, row in enumerate(order.tolist()) if best[at] or not options.best}
     listed = [*places, *(row for row, (_, problem) in enumerate(results) if problem)]
     if options.report and len(order):
-        sheets = contact_sheets(
-            "quality", quality, lambda row: acquirer.face(faces, row).images[acquirer.crops[0]]
-        )
+        sheets = contact_sheets("quality", quality, lambda row: acquirer.face(faces, row).images[acquirer.crops[0]])
         write_page(options.report, Results(f"{len(order):,} faces by quality", {}, [], [sheets]))
     _print_rows(
         [

@@ -42,7 +42,10 @@ def _usage_error(error: Exception) -> FaceuqError:
     text = str(error).split("Config search path")[0].strip()
     if isinstance(error, MissingConfigException) and error.options:
         group, _, name = str(error.missing_cfg_file).rpartition("/")
-        text = f"{group} cannot be {name!r}. Choose from: {', '.join(option for option in error.options if option != 'base')}."
+        text = (
+            f"{group} cannot be {name!r}. Choose from:"
+            f" {', '.join(option for option in error.options if option != 'base')}."
+        )
     elif isinstance(error, OverrideParseException):
         text = f"Could not read {error.override!r}. Options are written name=value."
     elif unknown := re.search(r"Could not override '([^']+)'", text):
@@ -83,9 +86,7 @@ def _launch(script: str, job: Callable[[DictConfig, Path], None]) -> None:
             for group in ("experiment", "data") if script == "train" else ("data",):
                 if settings.runtime.choices[group] is None:
                     raise FaceuqError(f"Choose {group}=NAME. `{script}.py --help` lists the names.")
-            if missing := [
-                ".".join(path) for path, value in leaves(OmegaConf.to_container(config)) if value == "???"
-            ]:
+            if missing := [".".join(path) for path, value in leaves(OmegaConf.to_container(config)) if value == "???"]:
                 raise FaceuqError(f"This command needs {' and '.join(f'{name}=...' for name in missing)}")
             _check_processes(config, settings)
             import pytorch_lightning  # noqa: F401  (sets its loggers' levels on import)
@@ -106,9 +107,7 @@ def _check_processes(config: DictConfig, settings: Any) -> None:
         raise FaceuqError("--multirun cannot start trainer=ddp runs. Run each setting as its own command.")
     launched_together = "TORCHELASTIC_RUN_ID" in os.environ or int(os.environ.get("SLURM_NTASKS", 1)) > 1
     if launched_together and os.environ["FACEUQ_STARTED"] in config.output_dir:
-        raise FaceuqError(
-            "Under torchrun or SLURM, pass output_dir=DIR, so that all processes use the same folder."
-        )
+        raise FaceuqError("Under torchrun or SLURM, pass output_dir=DIR, so that all processes use the same folder.")
 
 
 def train() -> None:

@@ -19,19 +19,13 @@ def _parser() -> argparse.ArgumentParser:
 
     verify = commands.add_parser("verify", help="compare two photographs, two sets, or a list of pairs")
     verify.add_argument(
-        "images",
-        nargs="*",
-        type=_path,
-        metavar="IMAGE",
-        help="two images; a folder stands for a set of one person's",
+        "images", nargs="*", type=_path, metavar="IMAGE", help="two images; a folder stands for a set of one person's"
     )
     verify.add_argument("--pairs", type=_path, metavar="FILE", help="a table with the columns reference and probe")
     verify.add_argument(
         "--root", type=_path, metavar="DIR", help="the folder of the table's images (default: the table's)"
     )
-    verify.add_argument(
-        "--prior", type=float, default=0.5, help="P(same person) before the comparison (default: 0.5)"
-    )
+    verify.add_argument("--prior", type=float, default=0.5, help="P(same person) before the comparison (default: 0.5)")
     verify.add_argument(
         "--report", type=_path, metavar="FILE", help="write a one-page case report, which shows the faces"
     )

@@ -46,9 +46,7 @@ class Calibrator(nn.Module):
 
     def __init__(self, similarities: int) -> None:
         super().__init__()
-        self.network = nn.Sequential(
-            nn.Linear(2, _HIDDEN), nn.SiLU(), nn.Linear(_HIDDEN, similarities + _STEPS + 2)
-        )
+        self.first, self.second = nn.Linear(2, _HIDDEN), nn.Linear(_HIDDEN, similarities + _STEPS + 2)
         for name, size in (("centre", similarities), ("scale", similarities), ("quality_range", 2), ("bounds", 2)):
             self.register_buffer(name, torch.zeros(size))
 
@@ -62,12 +60,8 @@ class Calibrator(nn.Module):
         )
         context = ((sides.clamp(low, high) - low) / (high - low).clamp(min=1e-12) * 4 - 2).float()
         # One row per output keeps each of the many element-wise steps on contiguous memory.
-        first, activation, second = self.network
-        outputs = torch.addmm(
-            second.bias[:, None],
-            second.weight,
-            activation(torch.addmm(first.bias[:, None], first.weight, context)),
-        )  # type: ignore[index,arg-type]
+        hidden = F.silu(torch.addmm(self.first.bias[:, None], self.first.weight, context))
+        outputs = torch.addmm(self.second.bias[:, None], self.second.weight, hidden)
         weights, heights, (shift, offset) = outputs.split([len(similarities), _STEPS, 2])
         total = (F.softplus(weights + 0.5) * similarities).mean(0) + shift
         steps = torch.sigmoid(1.5 * (total - torch.linspace(-1, 4, _STEPS, device=total.device)[:, None]))
@@ -92,7 +86,7 @@ class Calibrator(nn.Module):
         if evidence.qualities:
             both = torch.cat(evidence.qualities).float()
             calibrator.quality_range = both[:: max(1, len(both) // 10**6)].quantile(torch.tensor([0.001, 0.999]))
-        calibrator.network[-1].weight.data *= 0.1  # type: ignore[operator,union-attr]
+        calibrator.second.weight.data *= 0.1
         batches = torch.cat(
             [draw(weights * chosen, steps * _BATCH // 2).view(steps, -1) for chosen in (mated, ~mated)], dim=1
         )

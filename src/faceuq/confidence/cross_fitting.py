@@ -56,9 +56,7 @@ class Sample(NamedTuple):
     original: Tensor
 
 
-def evidence_about(
-    index: Tensor, scores: Tensor, faces: Description, products: PairProducts | None = None
-) -> Evidence:
+def evidence_about(index: Tensor, scores: Tensor, faces: Description, products: PairProducts | None = None) -> Evidence:
     products = products or PairProducts(index, len(faces.quality))
     return Evidence(
         [scores, *(products(each, each) for each in faces.directions)],
@@ -70,13 +68,14 @@ def folds_of(person: Tensor, mated_people: int, seed: int) -> Tensor:
     """A fold for each person number."""
     if mated_people < LEAST_PEOPLE:
         raise FaceuqError(
-            f"A verifier needs at least {LEAST_PEOPLE} people with two or more different images each, and there are {mated_people}."
+            f"A verifier needs at least {LEAST_PEOPLE} people with two or more different images each, and there are"
+            f" {mated_people}."
         )
     return torch.from_numpy(deal_people(person.numpy(), FOLDS, seed))
 
 
 def sample_from_views(views: Views, recipe: Recipe, seed: int) -> tuple[Sample, float]:
-    """Pairs within each fold, described by a probe that was fitted on the other folds, and the limit of familiar novelty."""
+    """Pairs within each fold, described by a probe from the other folds, and the limit of familiar novelty."""
     fold = folds_of(views.person, len(views.person[views.pairs(0)[0][:, 0]].unique()), seed)[views.person]
     parts, novelty = [], []
     for number in range(FOLDS):
@@ -85,9 +84,7 @@ def sample_from_views(views: Views, recipe: Recipe, seed: int) -> tuple[Sample, 
         faces = probe.split(probe.describe(units, own.stages.flatten(0, 1)))
         index, mated = own.pairs(max(IMPOSTORS, _NON_MATED // len(fold)), seed)
         again = (
-            torch.arange(len(index))[mated | (torch.rand(len(index)) < 0.2)]
-            if len(own.units) > 1
-            else torch.arange(0)
+            torch.arange(len(index))[mated | (torch.rand(len(index)) < 0.2)] if len(own.units) > 1 else torch.arange(0)
         )
         rows = torch.cat([index, own.degraded(index[again], 0.7)])
         products = PairProducts(rows, len(units))
@@ -128,7 +125,7 @@ def fit_calibrator(sample: Sample, recipe: Recipe) -> tuple[Calibrator, Tensor]:
     bounds, llr = _bounds(sample), torch.empty(len(weights))
     for held_out in (sample.fold == number for number in range(FOLDS)):
         if held_out.any():
-            llr[held_out] = Calibrator.fit(
-                sample.evidence, sample.mated, weights * ~held_out, bounds, recipe.steps
-            )(sample.evidence.at(held_out))
+            llr[held_out] = Calibrator.fit(sample.evidence, sample.mated, weights * ~held_out, bounds, recipe.steps)(
+                sample.evidence.at(held_out)
+            )
     return Calibrator.fit(sample.evidence, sample.mated, weights, bounds, recipe.steps), llr

@@ -6,9 +6,7 @@ import torch
 from torch import Tensor, nn
 
 
-def optimise(
-    network: nn.Module, loss: Callable[[int], Tensor], steps: int, lr: float, weight_decay: float
-) -> None:
+def optimise(network: nn.Module, loss: Callable[[int], Tensor], steps: int, lr: float, weight_decay: float) -> None:
     """Leaves the network in evaluation mode, with no gradients."""
     optimizer = torch.optim.AdamW(network.parameters(), lr, weight_decay=weight_decay, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, lr, total_steps=steps, pct_start=0.1)
@@ -24,6 +22,4 @@ def optimise(
 def draw(weights: Tensor, count: int) -> Tensor:
     """Positions drawn with replacement. `torch.multinomial` stops at 2^24 of them."""
     totals = weights.double().cumsum(0)
-    return torch.searchsorted(totals, torch.rand(count, dtype=torch.float64) * totals[-1]).clamp_(
-        max=len(weights) - 1
-    )
+    return torch.searchsorted(totals, torch.rand(count, dtype=torch.float64) * totals[-1]).clamp_(max=len(weights) - 1)

@@ -46,19 +46,19 @@ def table_evidence(pairs: Comparisons, quality: str | None) -> Evidence:
         raise FaceuqError(
             f"The quality {quality!r} is needed, but this data has: {', '.join(pairs.sides.qualities) or 'none'}."
         )
-    return Evidence(
-        [pairs.scores], [] if quality is None else list(pairs.per_side(pairs.sides.qualities[quality]))
-    )
+    return Evidence([pairs.scores], [] if quality is None else list(pairs.per_side(pairs.sides.qualities[quality])))
 
 
 def judge_table(parts: Parts, pairs: Comparisons, distances: bool) -> Judgement:
     if parts.probe is not None:
         raise FaceuqError(
-            "This verifier reads images, and the data has none. Fit one on scores, with experiment=confidence data=scores."
+            "This verifier reads images, and the data has none. Fit one on scores, with experiment=confidence"
+            " data=scores."
         )
     if distances != parts.settings.distances:
         raise FaceuqError(
-            f"This verifier was fitted on {'distances' if parts.settings.distances else 'similarities'}, and these scores are not."
+            f"This verifier was fitted on {'distances' if parts.settings.distances else 'similarities'}, and these"
+            " scores are not."
         )
     return judge(parts, table_evidence(pairs, parts.settings.quality))
 
@@ -70,9 +70,8 @@ def refuse_seen(parts: Parts, faces: Faces, photos: Array | None = None) -> None
         parts.count_seen("photos", [] if photos is None else photos),
     )
     if people or copies:
-        overlap = (
-            f"{people:,} people with the same names as here" if people else f"{copies:,} of these photographs"
-        )
+        overlap = f"{people:,} people with the same names as here" if people else f"{copies:,} of these photographs"
         raise FaceuqError(
-            f"The verifier was fitted on {overlap}, so its figures would flatter it. Evaluate on other people, or pass allow_seen_people=true."
+            f"The verifier was fitted on {overlap}, so its figures would flatter it. Evaluate on other people, or pass"
+            " allow_seen_people=true."
         )

@@ -31,6 +31,7 @@ def hash_names(names: pa.Array | None) -> list[int]:
 class Settings:
     prior: float  # the share of mated pairs under the usual protocol, in the data that it was fitted on
     quality: str | None = "probe"
+    recognizer: str = ""
     novelty_limit: float | None = None
     mirror: bool = False
     distances: bool = False
@@ -51,7 +52,7 @@ class Parts:
     hashes: dict[str, str] = field(default_factory=dict)
 
     def count_seen(self, kind: str, hashes: Array | list[int]) -> int:
-        return int(np.isin(np.unique(hashes), self.seen[kind]).sum())
+        return int(np.isin(np.unique(np.asarray(hashes, np.int64)), self.seen[kind]).sum())
 
     def save(self, folder: Path) -> None:
         with atomic(folder) as partial:
@@ -93,9 +94,9 @@ class Parts:
                 detector=files.get(_DETECTOR),
                 hashes={MANIFEST: file_sha256(folder / MANIFEST), **manifest["sha256"]},
                 **{
-                    name: kind.load(files[file])
+                    name: kind.load(files[stored])
                     for name, kind in _NETWORKS.items()
-                    if (file := f"{name}.safetensors") in files
+                    if (stored := f"{name}.safetensors") in files
                 },
             )
         except (KeyError, TypeError) as error:

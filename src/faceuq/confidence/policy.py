@@ -56,9 +56,7 @@ class Policy:
             for sign, chosen, limit in ((1, ~mated, max_fmr), (-1, mated, max_fnmr))
         )
         return cls(
-            accept,
-            Rule(reject.limit, None if reject.threshold is None else -reject.threshold, reject.bound),
-            level,
+            accept, Rule(reject.limit, None if reject.threshold is None else -reject.threshold, reject.bound), level
         )
 
     @classmethod

@@ -65,9 +65,7 @@ class Probe(Estimator):
             "embedding_size": embedding_size,
             "appearance": appearance,
         }
-        self.network = nn.Sequential(
-            nn.Dropout(0.3), nn.Linear(features, _HIDDEN), nn.GELU(), nn.Linear(_HIDDEN, 1)
-        )
+        self.network = nn.Sequential(nn.Dropout(0.3), nn.Linear(features, _HIDDEN), nn.GELU(), nn.Linear(_HIDDEN, 1))
         shapes = {
             "centre": (features,),
             "scale": (features,),
@@ -96,9 +94,7 @@ class Probe(Estimator):
         novelty = (components / self.spread).square().mean(1).sqrt()
         appearance = (components[:, :-1] - _powers(quality) @ self.trend) @ self.discriminants
         whitened = inner_products(units - self.mean_unit, self.whitening)
-        return torch.cat(
-            [quality[:, None], novelty[:, None], F.normalize(whitened), F.normalize(appearance)], dim=1
-        )
+        return torch.cat([quality[:, None], novelty[:, None], F.normalize(whitened), F.normalize(appearance)], dim=1)
 
     @staticmethod
     def quality(descriptors: Values) -> Values:
@@ -107,9 +103,7 @@ class Probe(Estimator):
     def split(self, descriptors: Tensor) -> Description:
         directions = descriptors[:, 2:].split([self.sizes["embedding_size"], self.sizes["appearance"]], dim=1)
         return Description(
-            self.quality(descriptors),
-            descriptors[:, 1],
-            [each.contiguous() for each in directions if each.shape[1]],
+            self.quality(descriptors), descriptors[:, 1], [each.contiguous() for each in directions if each.shape[1]]
         )
 
     @classmethod
@@ -123,9 +117,7 @@ class Probe(Estimator):
         standard = (stages - probe.centre) / probe.scale
         probe._fit_quality(views, standard, steps)
 
-        probe.basis = torch.svd_lowrank(standard[:: max(1, len(standard) // 8000)], len(probe.basis))[
-            2
-        ].T.contiguous()
+        probe.basis = torch.svd_lowrank(standard[:: max(1, len(standard) // 8000)], len(probe.basis))[2].T.contiguous()
         projected = probe._components(standard)
         probe.spread = (power := projected.square().mean(0)).add(1e-2 * power[:-1].mean()).sqrt()
 

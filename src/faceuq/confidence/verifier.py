@@ -3,9 +3,9 @@
 import hashlib
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -88,12 +88,7 @@ class Verifier:
 
     @classmethod
     def load(
-        cls,
-        folder: StrPath,
-        *,
-        detector: StrPath | None = None,
-        aligned: bool | None = None,
-        device: str | None = None,
+        cls, folder: StrPath, *, detector: StrPath | None = None, aligned: bool | None = None, device: str | None = None
     ) -> "Verifier":
         """`detector` is a YuNet file. By default it is the one in the folder, or else the hub's."""
         return cls(Parts.load(folder), detector, aligned, device)
@@ -133,9 +128,7 @@ class Verifier:
             descriptors, units, std = probe(seen).cpu(), unit_rows(seen.embeddings).cpu(), seen.std.cpu()
             familiar = is_familiar(self.parts, probe.split(descriptors))
             for row, at in enumerate(found):
-                problem = (
-                    faces[at].problem if familiar[row] else "unlike the faces that the verifier was fitted on"
-                )
+                problem = faces[at].problem if familiar[row] else "unlike the faces that the verifier was fitted on"
                 faces[at] = Face(
                     faces[at].sha256,
                     problem,
@@ -165,23 +158,19 @@ class Verifier:
             for side in sets
         ]
         (result,) = self._compare(best, [(0, 1)], prior)
-        usable = [(side, face) for side in (0, 1) for face in sets[side] if face.problem is None]
         if len(faces) == 2 or result.reason:
             return result
-        weights = [max(face.quality or 0, 1e-4) for _, face in usable]
-        first, second = pool_templates(
-            torch.stack([face.unit for _, face in usable]), [side for side, _ in usable], weights=weights
-        )  # type: ignore[misc]
-        return Verification(**vars(result) | {"set_score": float(first @ second)})
+        usable = [(side, face.unit, face.quality) for side in (0, 1) for face in sets[side] if face.problem is None]
+        sides, units, qualities = zip(*usable, strict=True)
+        first, second = pool_templates(torch.stack(units), sides, weights=np.maximum(qualities, 1e-4))
+        return replace(result, set_score=float(first @ second))
 
     def verify_many(self, pairs: Iterable[tuple[Picture, Picture]], prior: float = 0.5) -> list[Verification]:
         """A file that several pairs name is examined once."""
         pictures: dict[object, tuple[int, Picture]] = {}
         rows = [
             [
-                pictures.setdefault(side if isinstance(side, str | PathLike) else id(side), (len(pictures), side))[
-                    0
-                ]
+                pictures.setdefault(side if isinstance(side, str | PathLike) else id(side), (len(pictures), side))[0]
                 for side in pair
             ]
             for pair in pairs
@@ -224,31 +213,18 @@ class Verifier:
                 ),
                 strict=True,
             )
-        return [
-            _verification(faces[a], faces[b], prior, *each) for (a, b), each in zip(rows, figures, strict=True)
-        ]
+        return [_verification(faces[a], faces[b], prior, *each) for (a, b), each in zip(rows, figures, strict=True)]
 
 
 def _verification(
     a: Face, b: Face, prior: float, score: float, uncertainty: float, llr: float, action: int
 ) -> Verification:
     problems = [f"{name} image: {face.problem}" for name, face in (("first", a), ("second", b)) if face.problem]
-    scored = (None, None) if a.unit is None or b.unit is None else (score, uncertainty)
+    scored = a.unit is not None and b.unit is not None
+    measured: dict[str, Any] = {"prior": prior, "qualities": (a.quality, b.quality), "faces": (a, b)}
+    measured |= {"score": score if scored else None, "score_uncertainty": uncertainty if scored else None}
     if problems:
-        return Verification(
-            "review", None, None, prior, None, *scored, (a.quality, b.quality), "; ".join(problems), faces=(a, b)
-        )
+        return Verification("review", None, None, likelihood_ratio=None, reason="; ".join(problems), **measured)
     p_same = 1 / (1 + math.exp(-llr - log_odds(prior)))
-    confidence = {Action.ACCEPT: p_same, Action.REJECT: 1 - p_same, Action.REVIEW: max(p_same, 1 - p_same)}[
-        Action(action)
-    ]
-    return Verification(
-        Action(action).name.lower(),
-        confidence,
-        p_same,
-        prior,
-        math.exp(llr),
-        *scored,
-        (a.quality, b.quality),
-        faces=(a, b),
-    )
+    confidence = {Action.ACCEPT: p_same, Action.REJECT: 1 - p_same}.get(Action(action), max(p_same, 1 - p_same))
+    return Verification(Action(action).name.lower(), confidence, p_same, likelihood_ratio=math.exp(llr), **measured)

@@ -24,11 +24,9 @@ class Acquired(NamedTuple):
 
 
 class Acquirer:
-    """Given landmarks come first, then a given box, then the image as it is if it has the first crop's size, then detection."""
+    """Uses given landmarks, else a given box, else the image itself if it has the first crop's size, else detection."""
 
-    def __init__(
-        self, crops: Sequence[Crop], aligned: bool | None = None, detector: StrPath | None = None
-    ) -> None:
+    def __init__(self, crops: Sequence[Crop], aligned: bool | None = None, detector: StrPath | None = None) -> None:
         check_choice("aligned", aligned, (None, True, False))
         self.crops, self.aligned = tuple(dict.fromkeys(crops)), aligned
         self.detector, self.refines_boxes = Detector(detector), detector is not None
@@ -38,9 +36,7 @@ class Acquirer:
         return self.crops[0], self.aligned, self.detector.sha256, self.refines_boxes
 
     def failure(self, status: Status, photo: int = 0) -> Acquired:
-        return Acquired(
-            status, {crop: np.zeros((crop.size, crop.size, 3), np.uint8) for crop in self.crops}, photo
-        )
+        return Acquired(status, {crop: np.zeros((crop.size, crop.size, 3), np.uint8) for crop in self.crops}, photo)
 
     def face(self, faces: Faces, row: int, rng: np.random.Generator | None = None) -> Acquired:
         """Row `row` of a table. `rng` shifts box crops at random, for training."""
@@ -81,8 +77,7 @@ class Acquirer:
             if face.box[2:].max() < _SMALL_FACE * max(image.shape):
                 face = self.detector.near(image, face) or face
         return Acquired(
-            status,
-            {crop: cut(image, face, crop, rng, smooth=status != Status.FROM_LANDMARKS) for crop in self.crops},
+            status, {crop: cut(image, face, crop, rng, smooth=status != Status.FROM_LANDMARKS) for crop in self.crops}
         )
 
     def _given(self, image: Array, box: Array | None, landmarks: Array | None) -> tuple[Status, Location | None]:

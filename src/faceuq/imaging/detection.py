@@ -46,9 +46,7 @@ class Detector:
         longest = max(image.shape[:2])
         for side in _SIDES:
             small = resize(image, side / longest)
-            padded = cv2.copyMakeBorder(
-                cv2.cvtColor(small, cv2.COLOR_RGB2BGR), *[_BORDER] * 4, cv2.BORDER_CONSTANT
-            )
+            padded = cv2.copyMakeBorder(cv2.cvtColor(small, cv2.COLOR_RGB2BGR), *[_BORDER] * 4, cv2.BORDER_CONSTANT)
             self._network.setInputSize(padded.shape[1::-1])
             rows = self._network.detect(padded)[1]
             if rows is not None or side >= longest:
@@ -66,7 +64,7 @@ class Detector:
         right, bottom = (face.centre + reach).astype(int)
         region = image[top : max(top, bottom), left : max(left, right)]
         found = [
-            Location(each.box + [*corner, 0, 0], each.landmarks + corner)
+            Location(each.box + np.append(corner, (0, 0)), each.landmarks + corner)
             for each in (self(region) if region.size else [])
         ]
         close = [each for each in found if np.linalg.norm(each.centre - face.centre) < reach / 3]

@@ -12,15 +12,7 @@ from .atomic import write_bytes, write_text
 if TYPE_CHECKING:
     from torch import Tensor
 
-VERSIONS = {
-    "recognizer": 1,
-    "quality": 1,
-    "probe": 1,
-    "calibrator": 1,
-    "verifier": 1,
-    "results": 1,
-    "checkpoint": 1,
-}
+VERSIONS = {"recognizer": 1, "quality": 1, "probe": 1, "calibrator": 1, "verifier": 1, "results": 1, "checkpoint": 1}
 
 
 def stamp(kind: str) -> dict[str, Any]:

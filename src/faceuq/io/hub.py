@@ -26,9 +26,7 @@ class HubFile:
                 f"Fetch the file yourself, and pass {option}."
             ) from error
         if file_sha256(path) != self.sha256:
-            raise FaceuqError(
-                f"{path} does not have the expected SHA-256. Delete it and try again, or pass {option}."
-            )
+            raise FaceuqError(f"{path} does not have the expected SHA-256. Delete it and try again, or pass {option}.")
         return path
 
 

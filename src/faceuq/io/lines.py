@@ -12,7 +12,7 @@ from ..errors import FaceuqError
 
 SEPARATORS = ("\t", ";", "|", ",", " ")  # a space stands for any run of white space
 BLANK = ' \t\r\n\xa0,;|"\x1a'
-NUMBER = re.compile(r"[-+\u2212]?((\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
+NUMBER = re.compile(r"[-+\u2212]?((\d+\.?|\d*[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 
 
 class Line(NamedTuple):
@@ -23,9 +23,7 @@ class Line(NamedTuple):
         """Stripped, and without the empty ones at the end."""
         if separator == " " and '"' not in self.text:
             return self.text.split()
-        fields = [
-            field.strip() for field in next(csv.reader([self.text], delimiter=separator, skipinitialspace=True))
-        ]
+        fields = [field.strip() for field in next(csv.reader([self.text], delimiter=separator, skipinitialspace=True))]
         while fields and not fields[-1]:
             fields.pop()
         return fields

@@ -11,28 +11,35 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+import pyarrow.parquet
 
 from .. import limits
 from ..arrays import Array
 from ..errors import FaceuqError, StrPath, existing_file
-from .lines import (
-    BLANK,
-    SEPARATORS,
-    Line,
-    counts_up,
-    find_separator,
-    first_lines,
-    is_heading,
-    line_error,
-    read_lines,
-)
+from .lines import BLANK, SEPARATORS, Line, counts_up, find_separator, first_lines, is_heading, line_error, read_lines
 
 log = logging.getLogger(__name__)
 
 Column = str | int
 _MISSING = ["", "na", "n/a", "#n/a", "none", "null", "nan"]
 _MATED = ["1", "1.0", "1,0", "+1", "true", "t", "yes", "y", "mated", "genuine", "same"]
-_NON_MATED = ["0", "0.0", "0,0", "-1", "-1.0", "false", "f", "no", "n", "non-mated", "non_mated", "nonmated", "impostor", "imposter", "different"]  # fmt: skip
+_NON_MATED = [
+    "0",
+    "0.0",
+    "0,0",
+    "-1",
+    "-1.0",
+    "false",
+    "f",
+    "no",
+    "n",
+    "non-mated",
+    "non_mated",
+    "nonmated",
+    "impostor",
+    "imposter",
+    "different",
+]
 
 
 def column_name(heading: str) -> str:
@@ -103,9 +110,7 @@ class Table:
         commas = np.asarray(pc.match_substring(text, ","))
         thousands = np.asarray(pc.match_substring_regex(text, r"^[-+]?[1-9]\d{0,2},\d{3}$"))
         if pc.any(pc.match_substring(text, ".")).as_py() or (commas == thousands).all():
-            self.check(
-                ~commas, column, "where the comma could mark decimals or thousands. Write numbers as 1234.5."
-            )
+            self.check(~commas, column, "where the comma could mark decimals or thousands. Write numbers as 1234.5.")
         return np.asarray(pc.replace_substring(text, ",", ".").cast(pa.float64()))
 
     def matrix(self, columns: Iterable[Column], optional: bool = False) -> Array:
@@ -128,8 +133,7 @@ class Table:
             words = self.text(column).dictionary_encode()
             spelled = pc.utf8_lower(words.dictionary)
             mated, known = (
-                np.asarray(pc.is_in(spelled, pa.array(each)))[words.indices]
-                for each in (_MATED, _MATED + _NON_MATED)
+                np.asarray(pc.is_in(spelled, pa.array(each)))[words.indices] for each in (_MATED, _MATED + _NON_MATED)
             )
         self.check(known, column, "but it must be 1 (mated) or 0 (non-mated).")
         return mated
@@ -201,9 +205,7 @@ def find_header(
     return None
 
 
-def read_table(
-    path: StrPath, what: str, required: Collection[str], aliases: Mapping[str, str] | None = None
-) -> Table:
+def read_table(path: StrPath, what: str, required: Collection[str], aliases: Mapping[str, str] | None = None) -> Table:
     """A text or Parquet table with a header. Names are matched in lower case, with `_` for spaces."""
     file, aliases = existing_file(path, what), aliases or {}
     if file.suffix.lower() == ".parquet":
@@ -223,8 +225,6 @@ def read_table(
 
 
 def _read_parquet(file: Path, aliases: Mapping[str, str]) -> Table:
-    import pyarrow.parquet
-
     try:
         limits.check_pairs(pyarrow.parquet.read_metadata(file).num_rows, f"Split {file}.")
         table = pyarrow.parquet.read_table(file)
@@ -260,9 +260,7 @@ def read_columns(path: StrPath, what: str, widths: Collection[int], integers: bo
     if not body or (width not in widths and not indexed):
         expected = " or ".join(map(str, widths)) if len(widths) < 5 else f"at least {min(widths)}"
         first = (body or lines)[0]
-        raise line_error(
-            file, first.number, f"a row of the {what} has {expected} fields, unlike {first.text[:80]!r}."
-        )
+        raise line_error(file, first.number, f"a row of the {what} has {expected} fields, unlike {first.text[:80]!r}.")
     table = _read_body(file, body, separator, width, pa.int32() if integers else pa.string())
     if indexed and (np.diff(table.integers(0)) == 1).all():
         del table.columns[0]

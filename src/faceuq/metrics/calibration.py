@@ -47,9 +47,7 @@ def min_cllr(llr: Values, mated: Values) -> float:
     classes = ScoreDistributions(llr, mated)
     # The non-mated scores between two neighbouring mated ones always pool, so they enter as one block.
     levels, ties = classes.mated.unique_consecutive(return_counts=True)
-    edges = torch.stack(
-        [torch.searchsorted(classes.non_mated, levels, right=right) for right in (False, True)], dim=1
-    )
+    edges = torch.stack([torch.searchsorted(classes.non_mated, levels, right=right) for right in (False, True)], dim=1)
     different = np.diff(as_array(edges).ravel(), prepend=0, append=len(classes.non_mated)) / len(classes.non_mated)
     same = np.zeros_like(different)
     same[1::2] = as_array(ties) / len(classes.mated)

@@ -37,9 +37,9 @@ class SharedPeople:
     def _cells_of(self, people: Tensor) -> tuple[Tensor, Tensor]:
         """Each distinct couple of people, and how many of these pairs they make."""
         first, second = people.T.to(torch.int32 if self.size**2 < 2**31 else torch.int64)
-        return sort(
-            torch.minimum(first, second).mul_(self.size).add_(torch.maximum(first, second))
-        ).unique_consecutive(return_counts=True)
+        return sort(torch.minimum(first, second).mul_(self.size).add_(torch.maximum(first, second))).unique_consecutive(
+            return_counts=True
+        )
 
     def effective_pairs(self, wrong: Tensor) -> float:
         """How many independent pairs would give this rate the variance that it has.
@@ -77,7 +77,5 @@ def error_rate_interval(wrong: Values, people: Values | None = None, level: floa
     errors = as_tensor(wrong).bool()
     if not len(errors) or (people is not None and np.shape(people) != (len(errors), 2)):
         raise FaceuqError("An interval needs at least one pair, and two person numbers for each.")
-    shared = (
-        None if people is None else SharedPeople(as_tensor(people, errors.device).unique(return_inverse=True)[1])
-    )
+    shared = None if people is None else SharedPeople(as_tensor(people, errors.device).unique(return_inverse=True)[1])
     return rate_interval(errors, shared, level)

@@ -102,9 +102,7 @@ class ScoreDistributions:
         for scores in (self.mated, self.non_mated):
             first = bisect_left(range(len(scores)), True, key=lambda at, scores=scores: crossed(scores[at]))  # type: ignore[misc]
             candidates += list(scores[max(0, first - 1) : first + 1])
-        return min(
-            map(self.at_threshold, sorted(candidates, key=float)), key=lambda point: abs(point.fmr - point.fnmr)
-        )
+        return min(map(self.at_threshold, sorted(candidates, key=float)), key=lambda point: abs(point.fmr - point.fnmr))
 
 
 def fnmr_at_fmr(scores: Values, mated: Values, fmr: float) -> OperatingPoint:

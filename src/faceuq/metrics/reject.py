@@ -104,9 +104,7 @@ class RefitCurves:
             top = (self._scores >= non_mated[-min(depth, len(non_mated))]) & ~self._mated
             scores, order = select(self._scores, top).sort(descending=True)
             quality = select(self._quality, top)[order]
-            found = [
-                scores[quality >= cut][wrong : wrong + 1] for cut, wrong in zip(self._cuts, allowed, strict=False)
-            ]
+            found = [scores[quality >= cut][wrong : wrong + 1] for cut, wrong in zip(self._cuts, allowed, strict=False)]
             if all(map(len, found)):
                 return next_above(torch.cat(found))
             depth *= 8
@@ -141,9 +139,7 @@ def error_vs_reject(
     if isinstance(threshold, str):
         check_choice("threshold", threshold, ("fixed", "refit"))
     if threshold == "refit":
-        return _like(
-            RefitCurves(values, labels, ranking, grid).curve(fmr, ScoreDistributions(values, labels)), scores
-        )
+        return _like(RefitCurves(values, labels, ranking, grid).curve(fmr, ScoreDistributions(values, labels)), scores)
     wrong = (values >= _threshold(values, labels, fmr, threshold)) != labels
     chosen = labels if error == "fnmr" else ~labels
     return _like(fixed_curve(select(wrong, chosen), select(ranking, chosen)), scores)

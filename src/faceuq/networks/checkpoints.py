@@ -50,9 +50,7 @@ def load_recognizer(
         if backbone is None:
             raise FaceuqError("recognizer=timm needs the model's name, as in recognizer.backbone=resnet18.")
         crop = Crop(size=size or 112)
-        preprocessing = replace(
-            Preprocessing(crop) if weights else timm_preprocessing(backbone, crop), **overrides
-        )  # type: ignore[arg-type]
+        preprocessing = replace(Preprocessing(crop) if weights else timm_preprocessing(backbone, crop), **overrides)  # type: ignore[arg-type]
         if weights is None:
             return Recognizer(
                 Blueprint("timm", backbone, preprocessing, None), TimmTrunk(backbone, crop.size, pretrained=True)
@@ -88,9 +86,7 @@ def _load_onnx(path: Path, size: int | None, overrides: dict) -> Recognizer:
     try:
         from .onnx_graph import read_onnx
     except ImportError as error:
-        raise FaceuqError(
-            'ONNX recognisers need the onnx extra. In a clone, run: pip install ".[onnx]"'
-        ) from error
+        raise FaceuqError('ONNX recognisers need the onnx extra. In a clone, run: pip install ".[onnx]"') from error
     return read_onnx(path, size, overrides)
 
 
@@ -122,18 +118,12 @@ def _read_state(path: Path) -> State:
     saved = load_torch(path) if _start(path).startswith(_TORCH_SIGNATURES) else load_pickle(path)
     if isinstance(saved, dict):
         saved = next(
-            (
-                saved[key]
-                for key in ("state_dict", "model_state_dict", "model")
-                if isinstance(saved.get(key), dict)
-            ),
+            (saved[key] for key in ("state_dict", "model_state_dict", "model") if isinstance(saved.get(key), dict)),
             saved,
         )
     if not isinstance(saved, dict):
         raise FaceuqError(f"{path} holds no state dict. Save the model's state_dict(), not the model.")
-    return {
-        str(key): torch.tensor(value) if isinstance(value, np.ndarray) else value for key, value in saved.items()
-    }
+    return {str(key): torch.tensor(value) if isinstance(value, np.ndarray) else value for key, value in saved.items()}
 
 
 def _translate(path: Path, wanted: str, translate: Callable[[State], Translation]) -> Recognizer:

@@ -40,9 +40,7 @@ def _below(state: State, *prefixes: str) -> State:
     raise FaceuqError(f"no tensor's name starts with {prefixes[0]!r}")
 
 
-def _blocks(
-    state: State, pattern: str, depths: Mapping[int, tuple[int, ...]]
-) -> tuple[int, list[tuple[int, int]]]:
+def _blocks(state: State, pattern: str, depths: Mapping[int, tuple[int, ...]]) -> tuple[int, list[tuple[int, int]]]:
     """The depth that has as many blocks as `pattern` finds, and the stage and position of each."""
     found = len({match[0] for key in state if (match := re.match(pattern, key))})
     for depth, blocks in depths.items():
@@ -64,9 +62,7 @@ def _iresnet(state: State) -> tuple[str, State]:
     parts = {"bn1": "norm", "conv1": "first.conv", "bn2": "first.norm", "prelu": "act", "conv2": "second.conv"}
     parts |= {"bn3": "second.norm", "downsample.0": "shortcut.conv", "downsample.1": "shortcut.norm"}
     for stage, block in blocks:
-        names |= {
-            f"layer{stage + 1}.{block}.{old}": f"trunk.body.{stage}.{block}.{new}" for old, new in parts.items()
-        }
+        names |= {f"layer{stage + 1}.{block}.{old}": f"trunk.body.{stage}.{block}.{new}" for old, new in parts.items()}
     return str(depth), _renamed(state, names)
 
 
@@ -178,9 +174,7 @@ def edgeface(backbone: str, state: State) -> Translation:
     plain: dict[str, Tensor] = {}
     for key, value in state.items():
         if key.endswith(".linear1.weight"):
-            plain[key.replace(".linear1.", ".")] = (
-                state.get(key.replace(".linear1.", ".linear2."), value.T) @ value
-            )
+            plain[key.replace(".linear1.", ".")] = state.get(key.replace(".linear1.", ".linear2."), value.T) @ value
         elif key.endswith(".linear2.bias"):
             plain[key.replace(".linear2.", ".")] = value
         elif key.endswith("._packed_params._packed_params"):

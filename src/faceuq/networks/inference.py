@@ -32,14 +32,13 @@ def frozen(network: Network, size: int) -> Network:
         example = torch.randint(256, (1, size, size, 3), generator=torch.Generator().manual_seed(0))
         expected, foldable = _trace(plain, example.to(next(plain.parameters()).device))
         for convolution, norm in foldable:
-            plain.set_submodule(
-                convolution, fuse_conv_bn_eval(plain.get_submodule(convolution), plain.get_submodule(norm))
-            )  # type: ignore[type-var,arg-type]
+            layers: Any = map(plain.get_submodule, (convolution, norm))
+            plain.set_submodule(convolution, fuse_conv_bn_eval(*layers))
             plain.set_submodule(norm, nn.Identity())
         # Folding is wrong where a convolution's output has a second reader, which only running it shows.
         if (plain(example.to(expected.device)) - expected).norm() > 1e-3 * expected.norm():
             plain = copy.deepcopy(network).eval().requires_grad_(False)
-    return plain.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return plain.to(memory_format=torch.channels_last)
 
 
 def _trace(network: nn.Module, example: Tensor) -> tuple[Tensor, list[tuple[str, str]]]:

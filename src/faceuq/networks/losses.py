@@ -12,9 +12,7 @@ from ..errors import check_choice
 class IdentityLoss(nn.Module):
     """Softmax over people, plain or with ArcFace's additive angular margin (Deng et al. 2019, Eq. 3)."""
 
-    def __init__(
-        self, kind: str, embedding_size: int, people: int, scale: float = 64.0, margin: float = 0.5
-    ) -> None:
+    def __init__(self, kind: str, embedding_size: int, people: int, scale: float = 64.0, margin: float = 0.5) -> None:
         super().__init__()
         check_choice("model.loss", kind, ("softmax", "arcface"))
         self.kind, self.scale, self.margin = kind, scale, margin

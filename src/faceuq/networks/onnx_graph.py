@@ -61,9 +61,7 @@ class _Graph:
                     bias, mean, variance = map(self.constant, others[1:])
                     factor = first / np.sqrt(variance + _attributes(node).get("epsilon", 1e-5))
                     step = factor, bias - mean * factor
-                elif node.op_type in ("Add", "Mul") or (
-                    node.op_type in ("Sub", "Div") and node.input[0] == tensor
-                ):
+                elif node.op_type in ("Add", "Mul") or (node.op_type in ("Sub", "Div") and node.input[0] == tensor):
                     step = (
                         (1 / first, 0)
                         if node.op_type == "Div"
@@ -105,7 +103,7 @@ class _Graph:
                     found.append(residual or node.input[0])
                     residual = None
                 latest = node.input[0]
-        return [name for name in dict.fromkeys([*found, residual or latest]) if name in self.producers]
+        return [name for name in dict.fromkeys([*found, residual or latest]) if name and name in self.producers]
 
 
 def _preprocessing(
@@ -155,9 +153,7 @@ def read_onnx(path: Path, size: int | None, overrides: dict[str, Any]) -> Recogn
     if state:
         model.metadata_props.add(key="faceuq_run", value=str(observed[0, 0].numel()))
     else:
-        log.warning(
-            "%s does not end in a linear layer that can be read. Dropout is applied to its output.", path.name
-        )
+        log.warning("%s does not end in a linear layer that can be read. Dropout is applied to its output.", path.name)
         features = model.graph.output[0].name
     stages = [name for name, values in zip(stages, activations, strict=True) if values.ndim == 4][-_MOST_STAGES:]
     state["trunk.graph"] = torch.frombuffer(bytearray(with_outputs(model, [features, *stages])), dtype=torch.uint8)

@@ -20,9 +20,7 @@ def with_outputs(model: onnx.ModelProto, names: list[str]) -> bytes:
     for node in reversed(model.graph.node):
         if needed.intersection(node.output) or any(attribute.HasField("g") for attribute in node.attribute):
             needed.update(node.input)
-            needed.update(
-                name for attribute in node.attribute for inner in attribute.g.node for name in inner.input
-            )
+            needed.update(name for attribute in node.attribute for inner in attribute.g.node for name in inner.input)
             nodes.append(node)
     constants = {tensor.name for tensor in model.graph.initializer}
     kept = {
@@ -63,15 +61,9 @@ class Session:
     def __call__(self, pixels: Tensor) -> list[Tensor]:
         dtype = {"tensor(float16)": np.float16, "tensor(uint8)": np.uint8}.get(self.input.type, np.float32)
         images = (pixels.permute(0, 2, 3, 1) if self.channels_last else pixels).cpu().numpy()
-        fixed = (
-            self.input.shape[0]
-            if isinstance(self.input.shape[0], int) and self.input.shape[0] > 0
-            else len(images)
-        )
+        fixed = self.input.shape[0] if isinstance(self.input.shape[0], int) and self.input.shape[0] > 0 else len(images)
         padded = (
-            np.resize(images, (-(-len(images) // fixed) * fixed, *images.shape[1:]))
-            if len(images) % fixed
-            else images
+            np.resize(images, (-(-len(images) // fixed) * fixed, *images.shape[1:])) if len(images) % fixed else images
         )
         parts = [
             self._session.run(None, {self.input.name: np.ascontiguousarray(part, dtype)})

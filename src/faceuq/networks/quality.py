@@ -48,9 +48,7 @@ class QualityNet(nn.Module):
     def load(cls, path: StrPath) -> "QualityNet":
         saved, state = load_weights(path, "quality")
         try:
-            network = cls(
-                saved["backbone"], Preprocessing.from_dict(saved["preprocessing"]), squash=saved["squash"]
-            )
+            network = cls(saved["backbone"], Preprocessing.from_dict(saved["preprocessing"]), squash=saved["squash"])
             load_strictly(network, state)
         except (KeyError, TypeError, FaceuqError) as error:
             raise FaceuqError(f"{path} does not hold the network that it describes: {error}") from error

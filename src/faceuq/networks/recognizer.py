@@ -138,8 +138,6 @@ def load_strictly(network: nn.Module, state: Mapping[str, Any]) -> None:
     }
     if any(problems.values()):
         raise FaceuqError(
-            "; ".join(
-                f"{len(names)} tensors {kind} (such as {names[0]})" for kind, names in problems.items() if names
-            )
+            "; ".join(f"{len(names)} tensors {kind} (such as {names[0]})" for kind, names in problems.items() if names)
         )
     network.load_state_dict({name: given[name].to(wanted[name].dtype) for name in wanted}, assign=True)

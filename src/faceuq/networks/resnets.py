@@ -11,9 +11,7 @@ VGGFACE2_DEPTHS = {50: (3, 4, 6, 3), 101: (3, 4, 23, 3)}
 WIDTHS = (64, 128, 256, 512)
 
 
-def _convolution(
-    inputs: int, outputs: int, kernel: int, stride: int = 1, eps: float | None = 1e-5
-) -> nn.Sequential:
+def _convolution(inputs: int, outputs: int, kernel: int, stride: int = 1, eps: float | None = 1e-5) -> nn.Sequential:
     layers: OrderedDict[str, nn.Module] = OrderedDict(
         conv=nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
     )

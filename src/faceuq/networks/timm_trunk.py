@@ -49,9 +49,7 @@ class TimmTrunk(Trunk):
         self.classifier = config.get("classifier")
         known = dict(self.model.named_modules())
         levels = [level for level in getattr(self.model, "feature_info", []) if level["module"] in known]
-        self.stages = {
-            f"model.{level['module']}": level["num_chs"] for level in levels[:: max(1, len(levels) // 4)]
-        }
+        self.stages = {f"model.{level['module']}": level["num_chs"] for level in levels[:: max(1, len(levels) // 4)]}
         with torch.no_grad():
             self.width = self.eval()(torch.zeros(1, 3, size, size)).shape[1]
         self.train()

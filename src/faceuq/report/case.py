@@ -29,9 +29,7 @@ def describe(result: Verification) -> dict[str, str]:
         lines["Score"] = f"{result.score:.3f} ± {result.score_uncertainty:.3f}"
     if result.set_score is not None:
         lines["Score of the sets"] = f"{result.set_score:.3f}"
-    lines["Qualities"] = " and ".join(
-        "none" if quality is None else f"{quality:.3f}" for quality in result.qualities
-    )
+    lines["Qualities"] = " and ".join("none" if quality is None else f"{quality:.3f}" for quality in result.qualities)
     return lines
 
 
@@ -43,10 +41,12 @@ def case_report(result: Verification, parts: Parts) -> Results:
     ]
     population, policy = parts.settings.population, parts.policy
     meaning = (
-        f"The likelihood ratio holds for faces like the {population['faces']:,} images of {population['people']:,} people that the verifier was fitted on. "
-        f"On such faces its policy accepts at most {percent(policy.accept.limit)} of pairs of different people, and rejects at most "
-        f"{percent(policy.reject.limit)} of pairs of one person, each with {policy.level:.0%} confidence. The result does not establish identity. "
-        "It does not hold for relatives, for a face found by searching many, or for altered or generated images."
+        f"The likelihood ratio holds for faces like the {population['faces']:,} images of {population['people']:,}"
+        " people that the verifier was fitted on. On such faces its policy accepts at most"
+        f" {percent(policy.accept.limit)} of pairs of different people, and rejects at most"
+        f" {percent(policy.reject.limit)} of pairs of one person, each with {policy.level:.0%} confidence. The result"
+        " does not establish identity. It does not hold for relatives, for a face found by searching many, or for"
+        " altered or generated images."
     )
     sections = [
         Section("What this means", meaning, galleries=[Gallery("The faces compared", cards)]),
@@ -57,8 +57,5 @@ def case_report(result: Verification, parts: Parts) -> Results:
         *(Finding("bad", text) for text in policy.shortfalls()),
     ]
     return Results(
-        "Face comparison",
-        {name: text for name, text in describe(result).items() if name != "Decision"},
-        [],
-        sections,
+        "Face comparison", {name: text for name, text in describe(result).items() if name != "Decision"}, [], sections
     )

@@ -41,12 +41,7 @@ def to_latex(table: Table) -> str:
         )
         return " & ".join(escaped) + r" \\"
 
-    body = [
-        rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
-        r"\toprule",
-        line(table.header),
-        r"\midrule",
-    ]
+    body = [rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}", r"\toprule", line(table.header), r"\midrule"]
     return "\n".join([*body, *map(line, table.text_rows()), r"\bottomrule", r"\end{tabular}", ""])
 
 
@@ -57,8 +52,7 @@ def _names(folders: Sequence[Path], runs: Sequence[Mapping[str, Any]]) -> list[s
     names = [", ".join(each[at] for at in varying) for each in parts]
     repeated = Counter(names)
     names = [
-        name if repeated[name] == 1 else f"{name}, {folder.name}"
-        for name, folder in zip(names, folders, strict=True)
+        name if repeated[name] == 1 else f"{name}, {folder.name}" for name, folder in zip(names, folders, strict=True)
     ]
     return [name if names.count(name) == 1 else f"{name} ({at + 1})" for at, name in enumerate(names)]
 
@@ -115,9 +109,7 @@ def _charts(folders: Mapping[str, Path]) -> list[Chart]:
             if row["name"].startswith(_OVERLAID) and not row["reference"] and row["name"] != "reject_fixed_fmr":
                 chart = charts.setdefault(
                     row["name"],
-                    Chart(
-                        row["name"], row["title"], row["x_label"], row["y_label"], [], row["log"], row["shares"]
-                    ),
+                    Chart(row["name"], row["title"], row["x_label"], row["y_label"], [], row["log"], row["shares"]),
                 )
                 chart.series.append(
                     Series(run if row["name"] == "det" else f"{run}: {row['label']}", row["x"], row["y"])

@@ -43,9 +43,7 @@ def _chart(chart: Chart) -> Figure:
     )
     for line in chart.series:
         colour, dash = ("#777777", next(greys)) if line.reference else next(colours)
-        shown = (line.x > 0 if "x" in chart.log else True) & (
-            line.y > 0 if "y" in chart.log else np.isfinite(line.y)
-        )
+        shown = (line.x > 0 if "x" in chart.log else True) & (line.y > 0 if "y" in chart.log else np.isfinite(line.y))
         axes.plot(
             line.x[shown],
             line.y[shown],
@@ -96,7 +94,7 @@ def save_plot(plot: Chart | HeatMaps, folder: Path) -> bytes:
             ("png", {"pil_kwargs": {"compress_level": 3}}),
         ):
             buffer = io.BytesIO()
-            figure.savefig(buffer, format=kind, dpi=200, **options)  # type: ignore[arg-type]
+            figure.savefig(buffer, format=kind, dpi=200, **options)
             figure.set_layout_engine("none")
             write_bytes(folder / f"{plot.name}.{kind}", buffer.getvalue())
     return buffer.getvalue()

@@ -87,9 +87,7 @@ def write_faces(path: Path, faces: Faces, status: Array | None) -> None:
     if faces.person is not None:
         known["person"] = faces.person if faces.people is None else _coded(faces.person, faces.people)
     if status is not None:
-        known["status"] = _coded(
-            np.searchsorted(list(Status), status).astype(np.int8), [each.label for each in Status]
-        )
+        known["status"] = _coded(np.searchsorted(list(Status), status).astype(np.int8), [each.label for each in Status])
     _write(path, iter([known | {name: values for name, values in columns.items() if name not in known}]))
 
 

@@ -17,25 +17,24 @@ def printable(text: str) -> str:
     return "".join(letter if letter.isprintable() else "?" for letter in text)
 
 
-def print_table(table: Table, columns: int | None = None) -> None:
+def print_table(table: Table, hidden: Collection[str] = ()) -> None:
     shown = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False)
-    for at, heading in enumerate(table.header[:columns]):
-        shown.add_column(Text(heading), justify="right" if at else "left", overflow="fold")
+    columns = [at for at, heading in enumerate(table.header) if heading not in hidden]
+    for at in columns:
+        shown.add_column(Text(table.header[at]), justify="right" if at else "left", overflow="fold")
     for row in table.text_rows():
-        shown.add_row(*(Text(printable(cell)) for cell in row[:columns]))
+        shown.add_row(*(Text(printable(row[at])) for at in columns))
     rich.console.Console().print("", shown)
 
 
 def print_results(results: Results, tables: Collection[str]) -> None:
     for table in (table for section in results.sections for table in section.tables if table.name in tables):
-        print_table(table, {"operating_points": 6, "pauc": 3, "decision_risk": 3}.get(table.name))
+        print_table(table, hidden=("FMR, 95% interval", "Behind the best by", "p"))
     console = rich.console.Console(soft_wrap=True)
     console.print()
     for tone, text in results.findings:
         console.print(
-            Text.assemble(
-                (_MARKS[tone][0], _MARKS[tone][1]), (printable(text), "bold" if tone == "headline" else "")
-            )
+            Text.assemble((_MARKS[tone][0], _MARKS[tone][1]), (printable(text), "bold" if tone == "headline" else ""))
         )
     for note in results.notes:
         console.print(Text(f"  {printable(note)}", "dim"))

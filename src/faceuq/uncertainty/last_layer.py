@@ -75,35 +75,10 @@ class LastLayer:
     def sample(self, features: Tensor, passes: int, seed: int) -> Tensor:
         """Unit stochastic embeddings: (faces, passes, dimensions)."""
         generator = torch.Generator().manual_seed(seed)
-        return torch.stack(
-            [F.normalize(self.embed(features * self.mask(generator))) for _ in range(passes)], dim=1
-        )
-
-    def correlated_uncertainty(self, features: Tensor, pairs: Tensor) -> Tensor:
-        """Score uncertainty with the correlations between dimensions, which Huber et al. leave open."""
-        embeddings = self.embed(features)
-        units = F.normalize(embeddings)
-        along = inner_products(units, self._transposed)
-        variances = [
-            self._moments(h, x)[0].sum(1) for h, x in zip(features.split(256), units.split(256), strict=True)
-        ]
-        power = embeddings.square().sum(1) + torch.cat(variances)
-
-        def one_side(own: Tensor, other: Tensor, score: Tensor) -> Tensor:
-            terms = features[own] * (along[other] - score[:, None] * along[own])
-            return self._odds * terms.unflatten(1, (-1, self.run)).sum(2).square().sum(1) / power[own]
-
-        results = []
-        for chunk in pairs.split(max(1, 2**19 // max(self.weight.shape))):
-            a, b = chunk.T
-            score = (units[a] * units[b]).sum(1)
-            results.append((one_side(a, b, score) + one_side(b, a, score)).sqrt())
-        return torch.cat(results)
+        return torch.stack([F.normalize(self.embed(features * self.mask(generator))) for _ in range(passes)], dim=1)
 
 
-def dropout_std(
-    features: Values, weight: Values, bias: Values | None, p: float, channels: int | None = None
-) -> Any:
+def dropout_std(features: Values, weight: Values, bias: Values | None, p: float, channels: int | None = None) -> Any:
     """The per-dimension standard deviation of the unit embedding `W h + b` under dropout on `h`, in closed form.
 
     With `channels`, the features are that many equal runs, and each run drops as a whole.
@@ -111,9 +86,7 @@ def dropout_std(
     h = as_matrix(features, "features")
     matrix = as_floats(weight).to(h)
     if matrix.ndim != 2 or matrix.shape[1] != h.shape[1] or h.shape[1] % (channels or 1):
-        raise FaceuqError(
-            f"{h.shape[1]} features do not fit weight {tuple(matrix.shape)} and channels={channels}."
-        )
+        raise FaceuqError(f"{h.shape[1]} features do not fit weight {tuple(matrix.shape)} and channels={channels}.")
     offset = h.new_zeros(len(matrix)) if bias is None else as_floats(bias).to(h)
     layer = LastLayer(matrix, offset, p, h.shape[1] // channels if channels else 1)
     with torch.autocast(h.device.type, enabled=False):

@@ -19,6 +19,7 @@ from ..kernels import best_device
 from ..metrics.inputs import check_both_classes
 from ..protocols import only_paired
 from ..records import DataSet
+from ..uncertainty.covariance import correlated_uncertainty
 from ..uncertainty.dropout import Dropout
 from .measuring import measure
 from .run import Run, build
@@ -61,21 +62,22 @@ def compare_pairs(run: Run, settings: Settings) -> Compared | None:
         refuse_seen(verifier, dataset.faces)
     if dataset.scores is None and dataset.embeddings is None:
         return _from_images(run, settings, dataset, verifier, device)
-    if given := [option for option in ("recognizer", "degradation", "mirror", *_LEARNED) if config.get(option)]:
+    if given := [option for option in ("recognizer", "degradation", *_LEARNED) if config.get(option)]:
         raise FaceuqError(
-            f"{given[0]}= needs images, and this data holds {'embeddings' if dataset.scores is None else 'scores'}. Leave it out."
+            f"{given[0]}= needs images, and this data holds {'embeddings' if dataset.scores is None else 'scores'}."
+            " Leave it out."
         )
     if not run.leads:
         return None
+    if config.mirror:
+        dataset = replace(
+            dataset, notes=(*dataset.notes, "There are no images to mirror. The stored values are used as they are.")
+        )
     if dataset.embeddings is None:
         compared = Compared(dataset, from_scores(dataset, device), {})
     else:
         norms = torch.linalg.vector_norm(as_tensor(dataset.embeddings), dim=1).numpy()
-        measured = {
-            "embeddings": dataset.embeddings,
-            "status": np.zeros(len(norms), np.int64),
-            "embedding_norm": norms,
-        }
+        measured = {"embeddings": dataset.embeddings, "status": np.zeros(len(norms), np.int64), "embedding_norm": norms}
         informative = (
             ["embedding_norm"] if np.nanstd(norms) > 1e-3 * np.nanmean(norms) else []
         )  # not unit length already
@@ -117,7 +119,8 @@ def _observer(run: Run, dataset: DataSet, verifier: Parts | None) -> Observer:
     if verifier and verifier.recognizer:
         if recognizer and recognizer.fingerprint() != verifier.recognizer.fingerprint():
             raise FaceuqError(
-                "The verifier was fitted for another recogniser. Leave out recognizer=, since the verifier holds its own."
+                "The verifier was fitted for another recogniser. Leave out recognizer=, since the verifier holds its"
+                " own."
             )
         if config.mirror not in (None, verifier.settings.mirror):
             raise FaceuqError(
@@ -136,15 +139,13 @@ def _qualities(run: Run, dataset: DataSet) -> dict[str, Estimator]:
     estimators = {name: build(entry) for name, entry in config.get("estimators", {}).items() if entry is not None}
     for name in (*estimators, *dataset.faces.qualities):
         if name in _RESERVED:
-            raise FaceuqError(
-                f"A quality cannot be named {name!r}, which faceuq uses itself. Choose another name."
-            )
+            raise FaceuqError(f"A quality cannot be named {name!r}, which faceuq uses itself. Choose another name.")
         if name in estimators and not isinstance(estimators[name], Estimator):
             raise FaceuqError(f"estimators.{name} must be a subclass of faceuq.estimators.Estimator.")
     return estimators | {name: LearnedQuality(config[name]) for name in _LEARNED if config[name]}
 
 
-def _describe(run: Run, observer: Observer) -> tuple[dict[str, str], tuple[str, ...]]:
+def _describe(run: Run, observer: Observer, verifier: Parts | None) -> tuple[dict[str, str], tuple[str, ...]]:
     dropout, blueprint, layer = (
         observer.dropout,
         observer.recognizer.blueprint,
@@ -156,14 +157,19 @@ def _describe(run: Run, observer: Observer) -> tuple[dict[str, str], tuple[str, 
         "network": f"{dropout.passes} passes through the network",
     }
     about = {
-        "Recogniser": run.config.recognizer.name if run.recognizer else "the verifier's recogniser",
-        "Network": f"{blueprint.family} {blueprint.variant}".strip()
-        + f", {observer.crop.size} pixels"
-        + ", mirrored" * observer.mirror
-        + ", bfloat16" * observer.fast,
+        "Recogniser": verifier.settings.recognizer if verifier and verifier.recognizer else run.config.recognizer.name,
+        "Network": (
+            f"{blueprint.family} {blueprint.variant}".strip()
+            + f", {observer.crop.size} pixels"
+            + ", mirrored" * observer.mirror
+            + ", bfloat16" * observer.fast
+        ),
         "Dropout": f"{method[dropout.mode]}, rate {layer.rate:g}, by {'channel' if layer.run > 1 else 'element'}",
     }
-    inserted = f"This recogniser is not known to have trained with dropout, so a rate of {layer.rate:g} was inserted before its last linear layer."
+    inserted = (
+        f"This recogniser is not known to have trained with dropout, so a rate of {layer.rate:g} was inserted before"
+        " its last linear layer."
+    )
     degraded = "The images were degraded on purpose, as the run's degradation= option says."
     return about, (inserted,) * (not blueprint.dropout_rate) + (degraded,) * (run.data.degradation is not None)
 
@@ -186,7 +192,10 @@ def _from_images(
             readings.append("features")
         elif settings.full_covariance_limit:
             notes = (
-                f"The score uncertainty with full covariance was skipped. It takes evaluation.full_covariance_limit={1.05 * work:.1e}.",
+                (
+                    "The score uncertainty with full covariance was skipped. It takes"
+                    f" evaluation.full_covariance_limit={1.05 * work:.1e}."
+                ),
             )  # type: ignore[assignment]
     estimators = (
         {name: Reading(name) for name in readings}
@@ -202,24 +211,22 @@ def _from_images(
             refuse_seen(verifier, dataset.faces, measured["photo"])
         measured["probe"] = verifier.probe.quality(measured["descriptor"])
         names.append("probe")
-    about, remarks = _describe(run, observer)
+    about, remarks = _describe(run, observer, verifier)
     compared = _compare(
         replace(dataset, notes=(*dataset.notes, *remarks, *notes)), measured, names, settings, device, about
     )
     pairs_table = compared.pairs
     if "features" in measured:
         features = as_tensor(measured["features"], device).nan_to_num()
-        pairs_table.uncertainties["score_uncertainty_full"] = observer.on(device)[1].correlated_uncertainty(
-            features, pairs_table.index
+        pairs_table.uncertainties["score_uncertainty_full"] = correlated_uncertainty(
+            observer.on(device)[1], features, pairs_table.index
         )
     if verifier and dataset.templates:
         pairs_table.notes.append(
             "The verifier was calibrated on single faces, so only its probe is used here, as a weight."
         )
     elif verifier and verifier.probe:
-        pairs_table.judgement = judge_faces(
-            verifier, pairs_table.index, pairs_table.scores, measured["descriptor"]
-        )
+        pairs_table.judgement = judge_faces(verifier, pairs_table.index, pairs_table.scores, measured["descriptor"])
     elif verifier:
         pairs_table.judgement = judge_table(verifier, pairs_table, distances=False)
     return replace(compared, from_images=True)

@@ -51,15 +51,11 @@ def fit_verifier(run: Run, folder: Path) -> None:
     log.info("Fitting the calibrator and the policy.")
     calibrator, llr = fit_calibrator(sample, recipe)
     people = None if sample.people is None else sample.people[original]
-    policy = Policy.fit(
-        llr[original], sample.mated[original], people, limits.max_fmr, limits.max_fnmr, limits.level
-    )
+    policy = Policy.fit(llr[original], sample.mated[original], people, limits.max_fmr, limits.max_fnmr, limits.level)
     results = summarise(sample, llr, policy, settings.prior, notes)
     run.begin()
     run.announce(results)
-    Parts(replace(settings, population=settings.population | results.metrics), policy, calibrator, **rest).save(
-        folder
-    )
+    Parts(replace(settings, population=settings.population | results.metrics), policy, calibrator, **rest).save(folder)
     print_results(results, ("policy",))
 
 
@@ -78,14 +74,17 @@ def _from_table(run: Run, recipe: Recipe) -> Gathered:
     known = torch.stack([pairs.scores, *evidence.qualities]).isfinite().all(0)
     mated, notes = (
         pairs.mated[known],
-        [f"{skipped:,} pairs without a score or a quality were left out."]
-        if (skipped := sum(pairs.failed) + int((~known).sum()))
-        else [],
+        (
+            [f"{skipped:,} pairs without a score or a quality were left out."]
+            if (skipped := sum(pairs.failed) + int((~known).sum()))
+            else []
+        ),
     )
     if dataset.faces.person is None:
         people, fold = None, mated.cumsum(0).where(mated, (~mated).cumsum(0)) % FOLDS
         notes.append(
-            "The table does not say who is in each pair, so the bounds treat pairs as independent, and may be too tight. Add reference_person and probe_person."
+            "The table does not say who is in each pair, so the bounds treat pairs as independent, and may be too"
+            " tight. Add reference_person and probe_person."
         )
     else:
         people = torch.stack(pairs.per_side(dataset.faces.person), dim=1)[known].long()
@@ -126,17 +125,12 @@ def _from_images(run: Run, recipe: Recipe) -> Gathered | None:
     data, config = run.data, run.config
     everyone = data.dataset.faces
     if run.recognizer is None:
-        raise FaceuqError(
-            "experiment=confidence needs a recogniser. Pass recognizer=NAME recognizer.weights=FILE."
-        )
+        raise FaceuqError("experiment=confidence needs a recogniser. Pass recognizer=NAME recognizer.weights=FILE.")
     observer = Observer(run.recognizer, mirror=config.mirror, fast=config.fast)
     wanted = recipe.copies if data.degradation else 0
     affordable = min(recipe.seconds * _faces_per_second(run, observer), recipe.max_faces * (1 + wanted))
     rows = _choose(
-        require_people(everyone),
-        recipe,
-        min(recipe.max_faces, int(affordable / (1 + min(1, wanted)))),
-        config.seed,
+        require_people(everyone), recipe, min(recipe.max_faces, int(affordable / (1 + min(1, wanted)))), config.seed
     )
     faces, copies = everyone.take(rows), min(wanted, int(affordable / len(rows)) - 1)
     readings = {name: Reading(name) for name in ("embeddings", "stages")}
@@ -164,6 +158,7 @@ def _from_images(run: Run, recipe: Recipe) -> Gathered | None:
     }
     settings = Settings(
         float(views.pairs(30)[1].float().mean()),
+        recognizer=config.recognizer.name,
         novelty_limit=novelty_limit,
         mirror=config.mirror,
         population=population,
@@ -178,7 +173,8 @@ def _from_images(run: Run, recipe: Recipe) -> Gathered | None:
     notes = list(data.dataset.notes)
     if len(faces) < len(everyone) or copies < wanted:
         notes.append(
-            f"{len(faces):,} of {len(everyone):,} faces were used, with {copies} degraded copies. To use more, raise confidence.per_person, max_faces or seconds."
+            f"{len(faces):,} of {len(everyone):,} faces were used, with {copies} degraded copies. To use more, raise"
+            " confidence.per_person, max_faces or seconds."
         )
     if failed := faces.names.filter(~found.numpy()).to_pylist():
         log.warning(

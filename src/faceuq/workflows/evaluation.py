@@ -58,10 +58,7 @@ def evaluate(config: DictConfig, output: Path) -> None:
     faces, status = _distinct(compared.dataset.faces), compared.status
     picture = partial(run.data.picture, faces) if settings.pictures and compared.from_images else None
     study = Study(
-        compared.pairs,
-        settings,
-        compared.dataset.distances,
-        picture if compared.dataset.templates is None else None,
+        compared.pairs, settings, compared.dataset.distances, picture if compared.dataset.templates is None else None
     )
     sections = [section for analyse in SECTIONS if (section := analyse(study))]
     sections.insert(1, about_faces.acquisition(study, status, len(faces)))
@@ -92,9 +89,7 @@ def evaluate(config: DictConfig, output: Path) -> None:
         "faceuq": __version__,
         **{key.lower(): value for key, value in compared.about.items()},
     }
-    save_document(
-        output / "metrics.json", "results", {"run": description, **results.metrics, "notes": results.notes}
-    )
+    save_document(output / "metrics.json", "results", {"run": description, **results.metrics, "notes": results.notes})
     print_results(results, ("operating_points", "pooling", "pauc", "decision_risk"))
     print(f"\nReport: {output / 'report.html'}")
 

@@ -29,12 +29,11 @@ def face_keys(faces: Faces, allow_missing: bool) -> Array:
     stamps = list(faces.source.stamps(names))
     if (missing := stamps.count(None)) and (not allow_missing or missing == len(names)):
         remedy = "Check data.root" + (
-            "."
-            if missing == len(names)
-            else ", or pass data.allow_missing=true to count them as failures to acquire."
+            "." if missing == len(names) else ", or pass data.allow_missing=true to count them as failures to acquire."
         )
         raise FaceuqError(
-            f"{missing:,} of {len(names):,} images are missing, such as {Path(faces.source.location, names[stamps.index(None)])}. {remedy}"
+            f"{missing:,} of {len(names):,} images are missing, such as"
+            f" {Path(faces.source.location, names[stamps.index(None)])}. {remedy}"
         )
     where = [part.reshape(len(names), -1) for part in (faces.boxes, faces.landmarks) if part is not None]
     places = np.concatenate([np.empty((len(names), 0), np.float32), *where], axis=1)
@@ -47,12 +46,7 @@ def face_keys(faces: Faces, allow_missing: bool) -> Array:
 
 
 def _columns(
-    run: Run,
-    data: FaceData,
-    faces: Faces,
-    observer: Observer,
-    estimators: Mapping[str, Estimator],
-    variant: object,
+    run: Run, data: FaceData, faces: Faces, observer: Observer, estimators: Mapping[str, Estimator], variant: object
 ) -> dict[str, CachedColumn]:
     assert faces.source is not None
     keys = face_keys(faces, data.allow_missing)
@@ -73,9 +67,11 @@ def _columns(
         )
     return {
         name: CachedColumn(
-            cache_folder("faces") / fingerprint(acquisition, key)
-            if key and run.config.cache
-            else run.folder / "scratch" / fingerprint(acquisition, recognition, name),
+            (
+                cache_folder("faces") / fingerprint(acquisition, key)
+                if key and run.config.cache
+                else run.folder / "scratch" / fingerprint(acquisition, recognition, name)
+            ),
             keys,
         )
         for name, key in lasting.items()
@@ -111,9 +107,7 @@ def measure(
             for name, estimator in estimators.items()
             if not columns[name].found[columns["status"].found].all() or not columns["status"].found.all()
         }
-        trainer.predict(
-            build(run.config.evaluator, observer, unfinished), datamodule=data, return_predictions=False
-        )  # type: ignore[arg-type]
+        trainer.predict(build(run.config.evaluator, observer, unfinished), datamodule=data, return_predictions=False)  # type: ignore[arg-type]
     for column in columns.values():
         column.refresh()
     trainer.strategy.barrier()
@@ -125,14 +119,16 @@ def measure(
 def _complete(columns: Mapping[str, CachedColumn], failure: CachedColumn) -> dict[str, Array]:
     failed = failure.found
     if failed.all():
-        reason = Status(np.bincount(failure.values).argmax()).label
+        reason = Status(int(np.bincount(failure.values).argmax())).label
         raise FaceuqError(
-            f"None of the {len(failed):,} faces could be acquired ({reason}). If the images are aligned crops, pass aligned=true."
+            f"None of the {len(failed):,} faces could be acquired ({reason}). If the images are aligned crops, pass"
+            " aligned=true."
         )
     for name, column in columns.items():
         if not (column.found | failed).all():
             raise FaceuqError(
-                f"Some faces have no {name}. On several nodes, FACEUQ_CACHE and output_dir must be folders that all of them share."
+                f"Some faces have no {name}. On several nodes, FACEUQ_CACHE and output_dir must be folders that all of"
+                " them share."
             )
         if failed.any():
             column.values[failed] = {"status": failure.values[failed], "photo": 0}.get(name, np.nan)

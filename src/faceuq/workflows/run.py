@@ -57,7 +57,7 @@ class Run:
     def __init__(self, config: DictConfig, output: Path, name: str, products: Sequence[str]) -> None:
         """The last of `products` is written last, and so shows that a run has finished."""
         self.config, self.output, self.folder = config, output, output / "runs" / name
-        self.leads = rank_zero_only.rank == 0
+        self.leads = rank_zero_only(lambda: True)() is not None
         self._products = products
         if self.leads:
             self._check_folder()
@@ -91,8 +91,7 @@ class Run:
             if self.config.overwrite and self.folder.exists():
                 shutil.rmtree(self.folder)
             write_text(
-                self.folder / "config.yaml",
-                yaml.safe_dump(_flat(self.config), allow_unicode=True, sort_keys=False),
+                self.folder / "config.yaml", yaml.safe_dump(_flat(self.config), allow_unicode=True, sort_keys=False)
             )
 
     @cached_property

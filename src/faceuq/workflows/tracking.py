@@ -15,7 +15,23 @@ from ..io.atomic import write_text
 
 # Any other text in a configuration could be a path or a name.
 _PUBLIC_TEXT = frozenset(
-    "_target_ name backbone loss mode kind optimizer schedule precision accelerator strategy protocol split pooling product".split()  # noqa: SIM905
+    [
+        "_target_",
+        "name",
+        "backbone",
+        "loss",
+        "mode",
+        "kind",
+        "optimizer",
+        "schedule",
+        "precision",
+        "accelerator",
+        "strategy",
+        "protocol",
+        "split",
+        "pooling",
+        "product",
+    ]
 )
 
 

@@ -78,6 +78,7 @@ def train_teachers(run: Run, rows: Array, fast: bool) -> Teachers:
                 partial(_classifier, run, run.config.teacher),
                 rows[half[person[rows]] == number],
                 file,
+                max_steps=run.config.budget.teacher_steps,
             )
     return Teachers([Recognizer.load(file) for file in files], 1 - half, fast)
 
@@ -95,7 +96,7 @@ def _references(run: Run, teachers: Teachers, rows: Array) -> References:
     return references
 
 
-def _fit(run: Run, folder: Path, make_module: Callable[[], Any], rows: Array, product: Path) -> None:
+def _fit(run: Run, folder: Path, make_module: Callable[[], Any], rows: Array, product: Path, **options: Any) -> None:
     """Train one network, from its last checkpoint if there is one, and export it."""
     config, data = run.config, run.data
     pl.seed_everything(config.seed, verbose=False)
@@ -110,6 +111,7 @@ def _fit(run: Run, folder: Path, make_module: Callable[[], Any], rows: Array, pr
             plugins=[build(config.checkpoint_io)],
             enable_checkpointing=True,
             default_root_dir=folder,
+            **options,
         )
         if last.exists():
             log.info("Resuming from %s.", last)
