@@ -72,7 +72,7 @@ def _from_table(table: Table, groups: Sequence[str]) -> DataSet:
         faces = replace(
             faces, names=pa.DictionaryArray.from_arrays(index.ravel(), names), person=named.person, people=named.people
         )
-    if people is not None and (same == mated).all():
+    if people is not None and np.all(same == mated):
         faces = replace(faces, person=people[0].ravel(), people=people[1])
     elif people is not None and faces.person is None:  # the ids are of faces, not of people
         faces = replace(faces, person=infer_people(len(people[1]), Pairs(people[0], mated))[people[0].ravel()])

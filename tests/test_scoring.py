@@ -3,7 +3,7 @@ import pytest
 import torch
 
 import faceuq
-from faceuq import scoring
+from faceuq import products
 from faceuq.protocols import deal_people, make_pairs, make_sets
 
 DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
@@ -26,8 +26,8 @@ def unit(rows):
     ],
 )
 def test_scores_and_uncertainty_match_gathered_products(monkeypatch, device, rows, count, ordered):
-    monkeypatch.setattr(scoring, "_DENSE_CELLS", 1000)
-    monkeypatch.setattr(scoring, "_SPARSE_PAIRS", 40_000)
+    monkeypatch.setattr(products, "_SLAB_CELLS", 1000)
+    monkeypatch.setattr(products, "_BATCH_PAIRS", 40_000)
     rng = np.random.default_rng(rows)
     embeddings, std = rng.normal(size=(2, rows, 24)).astype(np.float32)
     pairs = rng.integers(rows, size=(count, 2))

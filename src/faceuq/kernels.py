@@ -31,6 +31,16 @@ def count(mask: Tensor) -> int:
     return int(np.count_nonzero(mask.numpy()) if mask.is_cpu else mask.count_nonzero())
 
 
+def distinct(numbers: Tensor, size: int) -> Tensor:
+    """Which of the numbers below `size` occur."""
+    present = torch.zeros(size, dtype=torch.bool, device=numbers.device)
+    if numbers.is_cpu:
+        present.numpy()[numbers.numpy()] = True
+    else:
+        present[numbers] = True
+    return present.nonzero()[:, 0]
+
+
 def inner_products(left: Tensor, right: Tensor) -> Tensor:
     """`left @ right.T`. As a 1x1 convolution it reaches oneDNN, which unlike MKL is fast on AMD processors too."""
     if not left.is_cpu or left.dtype != torch.float32 or min(len(left), len(right)) < 32:

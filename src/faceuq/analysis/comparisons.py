@@ -12,8 +12,8 @@ from ..errors import FaceuqError, check_choice
 from ..imaging.status import is_acquired
 from ..kernels import count, sort
 from ..pooling import pool_templates
+from ..products import PairProducts
 from ..records import DataSet, Faces, Pairs
-from ..scoring import PairProducts
 
 
 @dataclass

@@ -10,8 +10,8 @@ from torch import Tensor
 from ..errors import FaceuqError, check_count
 from ..kernels import count
 from ..metrics.intervals import SharedPeople
+from ..products import PairProducts
 from ..protocols import IMPOSTORS, deal_people
-from ..scoring import PairProducts
 from .calibrator import Calibrator, Evidence
 from .probe import Description, Probe
 from .views import Views

@@ -19,7 +19,7 @@ from ..imaging.decoding import decode, read_file
 from ..imaging.status import Status, UnusableImage, is_acquired
 from ..kernels import best_device
 from ..pooling import pool_templates
-from ..scoring import PairProducts
+from ..products import PairProducts
 from .calibrator import Evidence
 from .judgement import Action, Judgement, log_odds
 from .judging import is_familiar, judge, judge_faces
