@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from faceuq.arrays import Array
-from faceuq.errors import FaceuqError, StrPath, check_choice, existing_file, existing_folder
+from faceuq.errors import FaceuqError, StrPath, check_choice, existing_file, existing_folder, user_path
 from faceuq.imaging.decoding import ImageFolder
 from faceuq.io.atomic import atomic
 from faceuq.io.cache import cache_folder
@@ -141,7 +141,7 @@ class XQLFW(LFW):
     def __init__(self, root: StrPath, protocol: str = "official", **options: Any) -> None:
         super().__init__(root, **options)
         check_choice("data.protocol", protocol, ("official", "huber"))
-        self.protocol, self._root = protocol, Path(root).expanduser()
+        self.protocol, self._root = protocol, user_path(root)
 
     def read(self) -> DataSet:
         dataset = super().read()

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from faceuq import limits
 from faceuq.arrays import Array
-from faceuq.errors import FaceuqError, StrPath, existing_file
+from faceuq.errors import FaceuqError, StrPath, existing_file, user_path
 from faceuq.hashing import file_stamp
 from faceuq.imaging.status import Status, UnusableImage
 from faceuq.io.tables import read_columns
@@ -104,7 +104,7 @@ class RecordIO(FaceDataModule):
 
     def __init__(self, root: StrPath, **options: Any) -> None:
         super().__init__(**options)
-        self.root = Path(root).expanduser()
+        self.root = user_path(root)
 
     def read(self) -> DataSet:
         pack = existing_file(self.root / "train.rec" if self.root.is_dir() else self.root, "record file")

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from faceuq.errors import StrPath, check_choice, check_count
+from faceuq.errors import StrPath, check_choice, check_count, user_path
 from faceuq.imaging.decoding import encode_jpeg
 from faceuq.io.atomic import atomic
 from faceuq.io.cache import cache_folder
@@ -50,7 +50,7 @@ class Synthetic(FaceDataModule):
         self.recipe, self.root = (split, people, images, size), root
 
     def read(self) -> DataSet:
-        root = Path(self.root).expanduser() if self.root else cache_folder(f"synthetic-{_VERSION}")
+        root = user_path(self.root) if self.root else cache_folder(f"synthetic-{_VERSION}")
         folder = root / "{}-{}x{}-{}px".format(*self.recipe)
         if not folder.exists():
             # Another process may finish the same folder first.

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 
+from faceuq.arrays import Array, as_array
 from faceuq.batches import FaceBatch
 from faceuq.errors import FaceuqError
 from faceuq.estimators import Estimator, Observer
@@ -14,17 +15,29 @@ from faceuq.estimators.builtin import Reading
 class MCDropoutEvaluator(LightningModule):
     """Predicts one entry per estimator, for the faces of a batch that were acquired."""
 
-    def __init__(self, observer: Observer, estimators: Mapping[str, Estimator] | None = None) -> None:
+    def __init__(
+        self,
+        observer: Observer,
+        estimators: Mapping[str, Estimator] | None = None,
+        known: Mapping[str, Array] | None = None,
+    ) -> None:
+        """`known` marks, for an estimator, the rows whose results are at hand. A batch of only those skips it."""
         super().__init__()
-        self.observer = observer
-        self.names = ["embeddings", "std"] if estimators is None else list(estimators)
-        self.estimators = nn.ModuleList(map(Reading, self.names) if estimators is None else estimators.values())
+        self.observer, self.known = observer, known or {}
+        self.named = estimators or {name: Reading(name) for name in ("embeddings", "std")}
+        self.estimators = nn.ModuleList(self.named.values())
 
     def predict_step(self, batch: FaceBatch, _batch_index: int = 0) -> dict[str, Tensor]:
         if not len(faces := batch.acquired()):
             return {}
-        observation = self.observer(faces.images, stages=any(estimator.needs_stages for estimator in self.estimators))
-        results = {name: estimator(observation) for name, estimator in zip(self.names, self.estimators, strict=True)}
+        rows = as_array(faces.rows)
+        wanted = {
+            name: each
+            for name, each in self.named.items()
+            if name not in self.known or not self.known[name][rows].all()
+        }
+        observation = self.observer(faces.images, stages=any(each.needs_stages for each in wanted.values()))
+        results = {name: estimator(observation) for name, estimator in wanted.items()}
         for name, values in results.items():
             if not isinstance(values, Tensor) or values.shape[:1] != (len(faces),):
                 raise FaceuqError(f"The estimator {name} must return a tensor with one value for each face.")

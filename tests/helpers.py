@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,7 @@ from faceuq.datamodules.drawing import TRAITS, draw_face
 from faceuq.imaging.decoding import encode_jpeg
 
 ROOT = Path(__file__).parents[1]
+WITH_TESTS = {"PYTHONPATH": os.pathsep.join([str(ROOT / "tests"), os.environ.get("PYTHONPATH", "")])}
 QUIET = ["wandb.mode=disabled", "trainer.enable_progress_bar=false"]
 TINY = [
     "data=folders",

@@ -11,7 +11,19 @@ from pathlib import Path
 import miniatures
 import numpy as np
 import pytest
-from helpers import QUIET, ROOT, TINY, command, evaluate, launch, metrics_of, random_scores, run, write_lines
+from helpers import (
+    QUIET,
+    ROOT,
+    TINY,
+    WITH_TESTS,
+    command,
+    evaluate,
+    launch,
+    metrics_of,
+    random_scores,
+    run,
+    write_lines,
+)
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import OmegaConf
 from torch.utils.data import get_worker_info
@@ -183,7 +195,7 @@ def test_a_dead_worker_ends_the_run(tmp_path, faces, recognizer):
         *QUIET,
         f"output_dir={tmp_path}",
     ]
-    result = launch("evaluate", *options, env=os.environ | {"PYTHONPATH": str(ROOT / "tests")})
+    result = launch("evaluate", *options, env=os.environ | WITH_TESTS)
     assert result.returncode == 1
     assert "A loader process died" in result.stderr
 

@@ -72,11 +72,11 @@ def test_the_policy_keeps_its_bounds_at_about_the_stated_rate():
     kept = []
     for seed in range(200):
         scores, mated, who, _ = simulate(seed)
-        policy = Policy.fit(*map(torch.tensor, (scores - 2.3, mated, who)), max_fmr=0.005, max_fnmr=0.05, level=0.95)
+        policy = Policy.fit(*map(torch.tensor, (scores - 2.4, mated, who)), max_fmr=0.005, max_fnmr=0.05, level=0.95)
         kept.append(
             [
-                norm.sf(policy.accept.threshold + 2.3, 0, NON_MATED_SD) <= 0.005,
-                norm.cdf(policy.reject.threshold + 2.3, 4, MATED_SD) <= 0.05,
+                norm.sf(policy.accept.threshold + 2.4, 0, NON_MATED_SD) <= 0.005,
+                norm.cdf(policy.reject.threshold + 2.4, 4, MATED_SD) <= 0.05,
             ]
         )
     print(f"the policy's bounds held in {np.mean(kept, axis=0)} of the runs")

@@ -90,14 +90,7 @@ def test_default_runs_open_no_connection_and_log_no_name_path_or_image(tmp_path,
     logged = b"".join(file.read_bytes() for file in files)
     assert all(
         expected in logged
-        for expected in (
-            b"train/loss",
-            b"val/reject_curve",
-            b"pauc/oracle",
-            b"curves/det",
-            b"tables/pauc",
-            b"test_resnet",
-        )
+        for expected in (b"val/eer", b"val/reject_curve", b"pauc/oracle", b"curves/det", b"tables/pauc", b"test_resnet")
     )
     assert not re.search(rb"secret-study|generated_test|\.jpg|\xff\xd8\xff\xe0|\x89PNG", logged)
     assert len(socket.gethostname()) < 6 or socket.gethostname().encode() not in logged

@@ -182,7 +182,7 @@ def test_any_timm_model_loads_and_has_stages(tmp_path, backbone):
     recognizer = load_recognizer("timm", tmp_path, backbone=backbone, bgr=True, mean=0, std=255)
     faces = Observer(recognizer)({recognizer.crop: IMAGES}, stages=True)
     assert_same_direction(faces.embeddings, model(RGB.flip(1) / 255))
-    assert faces.stages.shape == (3, 2 * sum(recognizer.trunk.stages.values()))
+    assert faces.stages.shape == (3, 3 * sum(recognizer.trunk.stages.values()))
 
 
 @pytest.mark.parametrize("zipped", [True, False])

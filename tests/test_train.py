@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 import torch
-from helpers import QUIET, ROOT, TINY, command, evaluate, launch, run
+from helpers import QUIET, TINY, WITH_TESTS, command, evaluate, launch, run
 from pytorch_lightning import Callback
 from safetensors.torch import load_file
 
@@ -14,7 +14,6 @@ from faceuq.lightning_modules import FaceClassifier
 from faceuq.networks.recognizer import Recognizer
 from faceuq.teachers import Teachers
 
-WITH_TESTS = {"PYTHONPATH": str(ROOT / "tests")}
 PLATEAU = [
     "budget.schedule=plateau",
     "budget.optimizer=sgd",

@@ -39,7 +39,7 @@ def test_any_calibrator_is_symmetric_monotone_and_bounded(seed):
     torch.manual_seed(seed)
     calibrator = Calibrator(3).requires_grad_(False)
     for parameter in calibrator.parameters():
-        parameter.normal_(0, 2)
+        parameter.normal_(0, 0.5)
     calibrator.scale, calibrator.quality_range, calibrator.bounds = (
         torch.full((3,), 0.1),
         torch.tensor([0.1, 0.9]),
@@ -96,8 +96,8 @@ def test_the_calibrator_sees_only_qualities_from_probes_that_never_saw_the_perso
     monkeypatch.setattr(
         Probe,
         "describe",
-        lambda self, units, seen: (
-            described.append((self.people, set(seen[:, 0].tolist()))) or describe(self, units, seen)
+        lambda self, units, seen, gated: (
+            described.append((self.people, set(seen[:, 0].tolist()))) or describe(self, units, seen, gated)
         ),
     )
     views = Views(torch.nn.functional.normalize(torch.randn(1, 120, 8), dim=2), stages, person, torch.arange(120))

@@ -1,18 +1,23 @@
 """The error that users see, and the checks that many places share."""
 
+import os
 from collections.abc import Collection
-from os import PathLike
 from pathlib import Path
 
-StrPath = str | PathLike[str]
+StrPath = str | os.PathLike[str]
 
 
 class FaceuqError(ValueError):
     """Bad input or an impossible request. The message names the cause and the remedy."""
 
 
+def user_path(path: StrPath) -> Path:
+    """With `~` expanded where it means a home folder. `Path.expanduser` raises on any other."""
+    return Path(os.path.expanduser(path))
+
+
 def existing_file(path: StrPath, what: str) -> Path:
-    found = Path(path).expanduser()
+    found = user_path(path)
     if not found.is_file():
         problem = "is a folder, not a file" if found.is_dir() else "does not exist"
         raise FaceuqError(f"The {what} {found} {problem}. Check the path.")
@@ -20,7 +25,7 @@ def existing_file(path: StrPath, what: str) -> Path:
 
 
 def existing_folder(path: StrPath, what: str) -> Path:
-    found = Path(path).expanduser()
+    found = user_path(path)
     if not found.is_dir():
         problem = "is a file, not a folder" if found.exists() else "does not exist"
         raise FaceuqError(f"The {what} {found} {problem}. Check the path.")

@@ -1,15 +1,11 @@
 """The `faceuq` command."""
 
 import argparse
-from pathlib import Path
 
 from .. import __version__
+from ..errors import user_path
 from .failures import short_errors
 from .process import prepare_process
-
-
-def _path(text: str) -> Path:
-    return Path(text).expanduser()
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -19,37 +15,41 @@ def _parser() -> argparse.ArgumentParser:
 
     verify = commands.add_parser("verify", help="compare two photographs, two sets, or a list of pairs")
     verify.add_argument(
-        "images", nargs="*", type=_path, metavar="IMAGE", help="two images; a folder stands for a set of one person's"
+        "images",
+        nargs="*",
+        type=user_path,
+        metavar="IMAGE",
+        help="two images; a folder stands for a set of one person's",
     )
-    verify.add_argument("--pairs", type=_path, metavar="FILE", help="a table with the columns reference and probe")
+    verify.add_argument("--pairs", type=user_path, metavar="FILE", help="a table with the columns reference and probe")
     verify.add_argument(
-        "--root", type=_path, metavar="DIR", help="the folder of the table's images (default: the table's)"
+        "--root", type=user_path, metavar="DIR", help="the folder of the table's images (default: the table's)"
     )
     verify.add_argument("--prior", type=float, default=0.5, help="P(same person) before the comparison (default: 0.5)")
     verify.add_argument(
-        "--report", type=_path, metavar="FILE", help="write a one-page case report, which shows the faces"
+        "--report", type=user_path, metavar="FILE", help="write a one-page case report, which shows the faces"
     )
 
     rank = commands.add_parser("rank", help="sort a folder's faces by quality, best first")
-    rank.add_argument("folder", type=_path)
+    rank.add_argument("folder", type=user_path)
     rank.add_argument("--best", action="store_true", help="list only the best face of each subfolder")
     rank.add_argument(
-        "--report", type=_path, metavar="FILE", help="write contact sheets of high, middle and low quality"
+        "--report", type=user_path, metavar="FILE", help="write contact sheets of high, middle and low quality"
     )
     source = rank.add_mutually_exclusive_group(required=True)
-    source.add_argument("--pcnet", type=_path, metavar="FILE", help="a PCNet, MNet or QNet")
+    source.add_argument("--pcnet", type=user_path, metavar="FILE", help="a PCNet, MNet or QNet")
 
     for holder, command in ((verify, verify), (source, rank)):
         holder.add_argument(
             "--verifier",
-            type=_path,
+            type=user_path,
             metavar="DIR",
             required=command is verify,
             help="from train.py experiment=confidence",
         )
         command.add_argument("--json", action="store_true", help="print JSON")
         command.add_argument(
-            "--detector", type=_path, metavar="FILE", help="a YuNet model (default: the verifier's, or the hub's)"
+            "--detector", type=user_path, metavar="FILE", help="a YuNet model (default: the verifier's, or the hub's)"
         )
         command.add_argument(
             "--aligned",
@@ -58,8 +58,8 @@ def _parser() -> argparse.ArgumentParser:
         )
 
     compare = commands.add_parser("compare", help="put several evaluations in one report, with LaTeX tables")
-    compare.add_argument("evaluations", nargs="+", type=_path, metavar="FOLDER")
-    compare.add_argument("--output", type=_path, required=True, metavar="DIR")
+    compare.add_argument("evaluations", nargs="+", type=user_path, metavar="FOLDER")
+    compare.add_argument("--output", type=user_path, required=True, metavar="DIR")
     for command in (verify, rank, compare):
         command.add_argument("--overwrite", action="store_true", help="replace an existing report")
     return parser

@@ -19,7 +19,7 @@ from .views import Views
 FOLDS = 4
 LEAST_PEOPLE = 3 * FOLDS
 _NON_MATED = 600_000
-_FAMILIAR = 0.995
+_FAMILIAR, _MARGIN = 0.999, 1.2
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ def sample_from_views(views: Views, recipe: Recipe, seed: int) -> tuple[Sample, 
     for number in range(FOLDS):
         probe, own = Probe.fit(views[fold != number], recipe.steps, recipe.appearance), views[fold == number]
         units = own.units.flatten(0, 1)
-        faces = probe.split(probe.describe(units, own.stages.flatten(0, 1)))
+        faces = probe.split(probe.describe(units, own.stages.flatten(0, 1), gated=False))
         index, mated = own.pairs(max(IMPOSTORS, _NON_MATED // len(fold)), seed)
         again = (
             torch.arange(len(index))[mated | (torch.rand(len(index)) < 0.2)] if len(own.units) > 1 else torch.arange(0)
@@ -100,9 +100,8 @@ def sample_from_views(views: Views, recipe: Recipe, seed: int) -> tuple[Sample, 
         )
         novelty.append(faces.novelty)
     evidences, *columns = zip(*parts, strict=True)
-    return Sample(Evidence.joined(list(evidences)), *map(torch.cat, columns)), float(
-        torch.cat(novelty).quantile(_FAMILIAR, interpolation="higher")
-    )
+    limit = _MARGIN * float(torch.cat(novelty).quantile(_FAMILIAR, interpolation="higher"))
+    return Sample(Evidence.joined(list(evidences)), *map(torch.cat, columns)), limit
 
 
 def _bounds(sample: Sample) -> tuple[float, float]:

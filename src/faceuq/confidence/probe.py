@@ -1,5 +1,6 @@
 """What the recogniser's own intermediate features say about a face, at almost no extra cost."""
 
+import math
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -27,7 +28,7 @@ Values = TypeVar("Values", Tensor, Array)
 
 class Description(NamedTuple):
     quality: Tensor  # the score to expect against a good image of the same person
-    novelty: Tensor  # the distance from the faces that the probe was fitted on
+    novelty: Tensor  # the distance from the faces that the probe was fitted on; infinite for what is no face
     directions: list[Tensor]  # unit vectors, whose dot products are further evidence about a pair
 
 
@@ -65,7 +66,10 @@ class Probe(Estimator):
             "embedding_size": embedding_size,
             "appearance": appearance,
         }
-        self.network = nn.Sequential(nn.Dropout(0.3), nn.Linear(features, _HIDDEN), nn.GELU(), nn.Linear(_HIDDEN, 1))
+        self.network = nn.Sequential(nn.Dropout(0.5), nn.Linear(features, _HIDDEN), nn.GELU(), nn.Linear(_HIDDEN, 1))
+        self.gate = nn.Sequential(
+            nn.Dropout(0.3), nn.Linear(features, _HIDDEN // 2), nn.GELU(), nn.Linear(_HIDDEN // 2, 1)
+        )
         shapes = {
             "centre": (features,),
             "scale": (features,),
@@ -88,10 +92,11 @@ class Probe(Estimator):
         rest = (standard.square().sum(1) - components.square().sum(1)).clamp(min=0).sqrt()
         return torch.cat([components, rest[:, None]], dim=1)
 
-    def describe(self, units: Tensor, stages: Tensor) -> Tensor:
+    def describe(self, units: Tensor, stages: Tensor, gated: bool = True) -> Tensor:
         standard = (stages - self.centre) / self.scale
         quality, components = self.network(standard)[:, 0], self._components(standard)
         novelty = (components / self.spread).square().mean(1).sqrt()
+        novelty = novelty.masked_fill(self.gate(standard)[:, 0] > 0, math.inf) if gated else novelty
         appearance = (components[:, :-1] - _powers(quality) @ self.trend) @ self.discriminants
         whitened = inner_products(units - self.mean_unit, self.whitening)
         return torch.cat([quality[:, None], novelty[:, None], F.normalize(whitened), F.normalize(appearance)], dim=1)
@@ -132,11 +137,28 @@ class Probe(Estimator):
         probe.discriminants = (
             within @ torch.linalg.eigh(between.T @ between).eigenvectors.flip(1)[:, : probe.sizes["appearance"]]
         )
-        return probe
+        return probe.eval().requires_grad_(False)
+
+    def fit_gate(self, faces: Tensor, non_faces: Tensor, steps: int) -> None:
+        """Learn to tell the stages of faces, however degraded, from those of other images."""
+        labels = torch.arange(_BATCH) >= _BATCH * 3 // 4
+
+        def loss(_step: int) -> Tensor:
+            batch = torch.cat(
+                [
+                    each[torch.randint(len(each), (int(count),))]
+                    for each, count in zip((faces, non_faces), labels.long().bincount(), strict=True)
+                ]
+            )
+            return F.binary_cross_entropy_with_logits(
+                self.gate((batch - self.centre) / self.scale)[:, 0], labels.float()
+            )
+
+        optimise(self.gate.requires_grad_(), loss, steps, lr=3e-3, weight_decay=0.1)
 
     def _fit_quality(self, views: Views, standard: Tensor, steps: int) -> None:
         """PCNet's loss."""
-        units, batches = views.units.flatten(0, 1), views.draw_mated(steps * _BATCH, 0.4).view(steps, _BATCH, 2)
+        units, batches = views.units.flatten(0, 1), views.draw_mated(steps * _BATCH, 0.2).view(steps, _BATCH, 2)
         sides = torch.arange(2 * _BATCH).view(-1, 2)
         last = self.network[-1]
         assert isinstance(last, nn.Linear)

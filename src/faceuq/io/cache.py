@@ -12,6 +12,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from ..arrays import Array
+from ..errors import user_path
 from .atomic import atomic
 
 log = logging.getLogger(__name__)
@@ -19,7 +20,7 @@ log = logging.getLogger(__name__)
 
 def cache_folder(name: str) -> Path:
     """A folder that only its owner can open, since what is cached is biometric data."""
-    root = Path(os.environ.get("FACEUQ_CACHE") or platformdirs.user_cache_dir("faceuq")).expanduser()
+    root = user_path(os.environ.get("FACEUQ_CACHE") or platformdirs.user_cache_dir("faceuq"))
     root.mkdir(parents=True, exist_ok=True)
     (root / name).mkdir(mode=0o700, exist_ok=True)
     return root / name

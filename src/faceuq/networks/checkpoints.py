@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ..errors import FaceuqError, StrPath, check_choice, existing_file
+from ..errors import FaceuqError, StrPath, check_choice, existing_file, user_path
 from ..imaging.crops import Crop
 from ..io.formats import read_safetensors
 from ..io.hub import SFACE
@@ -70,7 +70,7 @@ def load_recognizer(
 
 
 def _find(name: str, weights: StrPath) -> Path:
-    folder = Path(weights).expanduser()
+    folder = user_path(weights)
     if not folder.is_dir():
         return existing_file(weights, "weights file")
     stem = "recognizer" if name == "trained" else name

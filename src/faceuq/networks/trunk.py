@@ -11,10 +11,12 @@ from ..errors import FaceuqError
 
 
 def pool_stage(activations: Tensor, axis: int) -> Tensor:
-    """Each channel's mean and standard deviation over the image."""
-    values = activations.float().movedim(axis, -1).flatten(1, -2)
+    """Each channel's mean, its standard deviation, and its mean change between rows, which falls with blur."""
+    grid = activations.float().movedim(axis, -1)
+    values, changes = grid.flatten(1, -2), grid.diff(dim=1).abs_().flatten(1, -2)
     mean = values.mean(1)
-    return torch.cat([mean, (values.square().mean(1) - mean.square()).clamp(min=0).sqrt()], dim=1)
+    std = (values.square().mean(1) - mean.square()).clamp(min=0).sqrt()
+    return torch.cat([mean, std, changes.sum(1) / max(1, changes.shape[1])], dim=1)
 
 
 class Trunk(nn.Module):

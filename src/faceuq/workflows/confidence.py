@@ -24,6 +24,7 @@ from ..confidence.views import Views
 from ..errors import FaceuqError, check_rate
 from ..estimators import Observer
 from ..estimators.builtin import Reading
+from ..imaging.non_faces import NonFaces
 from ..imaging.status import is_acquired
 from ..metrics.operating_points import ScoreDistributions
 from ..protocols import require_people
@@ -32,6 +33,8 @@ from .measuring import measure
 from .run import Run
 
 log = logging.getLogger(__name__)
+
+_NON_FACES = 1500
 
 
 def fit_verifier(run: Run, folder: Path) -> None:
@@ -138,6 +141,8 @@ def _from_images(run: Run, recipe: Recipe) -> Gathered | None:
         measure(run, faces, observer, readings, data.degradation if copy else None, config.seed + copy)
         for copy in range(1 + copies)
     ]
+    some = faces.take(np.arange(0, len(faces), max(1, len(faces) // min(_NON_FACES, max(1, int(affordable / 8))))))
+    non_faces = measure(run, some, observer, readings, NonFaces(), config.seed)["stages"]
     if not run.leads:
         return None
     embeddings, stages = (torch.from_numpy(np.stack([view[name] for view in measured])) for name in readings)
@@ -150,6 +155,8 @@ def _from_images(run: Run, recipe: Recipe) -> Gathered | None:
     log.info("Fitting the probe on %d folds of the people, and then on all.", FOLDS)
     torch.manual_seed(config.seed)  # as it would be had the cache spared every pass
     sample, novelty_limit = sample_from_views(views, recipe, config.seed)
+    probe = Probe.fit(views, recipe.steps, recipe.appearance)
+    probe.fit_gate(views.stages.flatten(0, 1), torch.from_numpy(non_faces[np.isfinite(non_faces).all(1)]), recipe.steps)
     population = {
         "data": data.name,
         "people": len(views.person.unique()),
@@ -166,7 +173,7 @@ def _from_images(run: Run, recipe: Recipe) -> Gathered | None:
     people = None if faces.people is None else faces.people.take(np.unique(person))
     rest = {
         "seen": {"people": hash_names(people), "photos": views.photo.tolist()},
-        "probe": Probe.fit(views, recipe.steps, recipe.appearance),
+        "probe": probe,
         "recognizer": run.recognizer,
         "detector": data.acquirer.detector.path if config.detector else None,
     }

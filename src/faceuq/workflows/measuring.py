@@ -19,7 +19,7 @@ from .run import Run, build
 
 log = logging.getLogger(__name__)
 
-_VERSION = 1  # raised whenever a change to faceuq changes what is measured
+_VERSION = 2  # raised whenever a change to faceuq changes what is measured
 
 
 def face_keys(faces: Faces, allow_missing: bool) -> Array:
@@ -58,24 +58,14 @@ def _columns(
     lasting: dict[str, object] = {"status": "status", "photo": "photo", "failure": None}
     for name, estimator in estimators.items():
         own = estimator.fingerprint()
-        lasting[name] = own and (
-            recognition,
-            type(estimator).__module__,
-            type(estimator).__qualname__,
-            own,
-            estimator.crop,
-        )
-    return {
-        name: CachedColumn(
-            (
-                cache_folder("faces") / fingerprint(acquisition, key)
-                if key and run.config.cache
-                else run.folder / "scratch" / fingerprint(acquisition, recognition, name)
-            ),
-            keys,
-        )
-        for name, key in lasting.items()
-    }
+        lasting[name] = own and (recognition, type(estimator), own, estimator.crop)
+
+    def folder(name: str) -> Path:
+        if lasting[name] and run.config.cache:
+            return cache_folder("faces") / fingerprint(acquisition, lasting[name])
+        return run.folder / "scratch" / fingerprint(acquisition, recognition, name)
+
+    return {name: CachedColumn(folder(name), keys) for name in lasting}
 
 
 def measure(
@@ -102,12 +92,8 @@ def measure(
         log.info("%s of %s faces come from the cache.", f"{(~wanted).sum():,}", f"{len(faces):,}")
     if wanted.any() or trainer.world_size > 1:
         data.predict_on(faces, np.flatnonzero(wanted), transform, seed)
-        unfinished = {
-            name: estimator
-            for name, estimator in estimators.items()
-            if not columns[name].found[columns["status"].found].all() or not columns["status"].found.all()
-        }
-        trainer.predict(build(run.config.evaluator, observer, unfinished), datamodule=data, return_predictions=False)  # type: ignore[arg-type]
+        module = build(run.config.evaluator, observer, estimators, {name: columns[name].found for name in estimators})
+        trainer.predict(module, datamodule=data, return_predictions=False)  # type: ignore[arg-type]
     for column in columns.values():
         column.refresh()
     trainer.strategy.barrier()

@@ -42,9 +42,11 @@ _FREE = (
 def build(config: Any, *arguments: Any, **options: Any) -> Any:
     """Plain containers only: a checkpoint that holds OmegaConf's cannot be loaded safely.
 
-    Hydra would turn dataclasses and dictionaries among the options into configurations, so they bypass it.
+    Hydra would turn dataclasses into configurations and interpolate text a second time, so those bypass it.
     """
-    return instantiate(config, _convert_="all", _partial_=True)(*arguments, **options)
+    settings: Any = OmegaConf.to_container(config, resolve=True) if isinstance(config, DictConfig) else dict(config)
+    text = {key: settings.pop(key) for key, value in list(settings.items()) if isinstance(value, str) and key[0] != "_"}
+    return instantiate(settings, _convert_="all", _partial_=True)(*arguments, **text | options)
 
 
 def _flat(config: Any) -> dict[str, Any]:
