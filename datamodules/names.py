@@ -30,6 +30,7 @@ def match(names: pa.Array, listed: pa.Array, values: Array, source: Path) -> Arr
     names, listed = names.cast(pa.large_string()), listed.cast(pa.large_string())
     if names.equals(listed):
         return np.arange(len(names))
+    names, listed = (pc.utf8_normalize(each, "NFD") for each in (names, listed))  # macOS stores accents apart
     distinct = pc.count_distinct(names).as_py()
     stems = [pc.replace_substring_regex(each, _EXTENSION, "") for each in (names, listed)]
     for ours, theirs in (stems, (names, listed)):

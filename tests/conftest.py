@@ -80,7 +80,7 @@ def verifier(recognizer, tmp_path_factory):
         "policy.max_fmr=0.01",
         "policy.max_fnmr=0.1",
         "wandb.mode=disabled",
-        "confidence.steps=150",
+        "confidence.steps=300",
     ]
     run(
         "train",

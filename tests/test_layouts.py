@@ -330,3 +330,9 @@ def test_the_real_protocol_files(real_data, tmp_path):
     assert data.Folders(tmp_path, qualities={"ofiq": protocols / "ofiq/expected_results.csv"}).dataset.faces.qualities[
         "ofiq"
     ].tolist() == [63]
+
+
+def test_names_match_however_their_accents_are_stored(tmp_path):
+    write_face(tmp_path / "faces/Jose\u0301/\u00e9.jpg")
+    listing = write_lines(tmp_path / "q.txt", "Jos\u00e9/e\u0301.jpg 0.5")
+    assert data.Folders(tmp_path / "faces", qualities={"q": listing}).dataset.faces.qualities["q"].tolist() == [0.5]

@@ -151,7 +151,7 @@ def test_a_resaved_file_gives_the_clean_result(tmp_path, faces, reader, form):
 
 def test_the_clean_score_table_is_read_as_written(tmp_path):
     path = write_lines(
-        tmp_path / "s.csv", "Score,Mated,quality_reference,quality_probe", "0.75,TRUE,4,5", "-0.125,no,1,2"
+        tmp_path / "s.csv", "Score,Mated,quality_reference,quality_probe", "0.75,TRUE,4,5", "-0.125,0.000e+00,1,2"
     )
     assert scores_of(Scores(path)) == ([0.75, -0.125], [True, False], {"quality": [4, 5, 1, 2]})
 

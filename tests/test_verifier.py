@@ -25,6 +25,13 @@ def image(faces, who, at):
     return faces / f"generated_test_{who:04d}/{at:02d}.jpg"
 
 
+def clear_pair(verifier, faces):
+    """One person's two best images."""
+    own = [image(faces, 0, at) for at in range(5)]
+    qualities = [face.quality for face in Verifier.load(verifier).examine(own)]
+    return [own[at] for at in np.argsort(qualities)[-2:]]
+
+
 def known_truth(seed, count=20_000):
     """Scores whose true log likelihood ratio, given the qualities, is known."""
     rng = np.random.default_rng(seed)
@@ -109,6 +116,7 @@ def test_the_calibrator_sees_only_qualities_from_probes_that_never_saw_the_perso
 def test_the_verifier_beats_the_distance_to_the_threshold_and_agrees_with_its_evaluation(tmp_path, verifier, faces):
     results = evaluate(tmp_path, "data=folders", f"data.root={faces}", f"verifier={verifier}", "evaluation.fmr=0.01")
     assert results["decision_risk"]["calibrated"] < results["decision_risk"]["intuitive"]
+    assert results["policy"]["review_mated"] < 0.9
     assert results["pauc"]["probe"] < 0.97
     assert results["calibration"]["min_cllr"] <= results["calibration"]["cllr"] < 0.8
     table = pq.read_table(tmp_path / "pairs.parquet").to_pandas()[::20]
@@ -123,7 +131,7 @@ def test_the_verifier_beats_the_distance_to_the_threshold_and_agrees_with_its_ev
 
 
 def test_verify_is_symmetric_follows_bayes_and_takes_any_form_of_image(verifier, faces):
-    loaded, a, b = Verifier.load(verifier), image(faces, 0, 0), image(faces, 0, 1)
+    loaded, a, b = Verifier.load(verifier), *clear_pair(verifier, faces)
     result = loaded.verify(a, b, prior=0.01)
     assert result.p_same == pytest.approx(result.likelihood_ratio / (result.likelihood_ratio + 99))
     for first, second in ((b, a), (str(a), b.read_bytes()), (Image.open(a), np.asarray(Image.open(b)))):
@@ -176,7 +184,7 @@ def test_a_damaged_verifier_is_refused(tmp_path, verifier):
 
 
 def test_the_verify_command(tmp_path, verifier, faces, capsys):
-    pair = [image(faces, 0, 0), image(faces, 0, 1)]
+    pair = clear_pair(verifier, faces)
     for name in ("a.html", "b.html"):
         run("faceuq", "verify", *pair, "--verifier", verifier, "--report", tmp_path / name)
     assert "Likelihood ratio" in capsys.readouterr().out

@@ -14,7 +14,7 @@ def has_bfloat16(on_gpu: bool) -> bool:
     """In hardware. Emulated, it is slower than float32."""
     if on_gpu:
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return torch.cpu._is_avx512_bf16_supported()
 
 
 def sort(values: Tensor) -> Tensor:

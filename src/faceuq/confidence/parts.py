@@ -4,6 +4,7 @@ import shutil
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +25,9 @@ _NETWORKS: dict[str, Any] = {"calibrator": Calibrator, "probe": Probe, "recogniz
 
 
 def hash_names(names: pa.Array | None) -> list[int]:
-    return [] if names is None else [short_hash(name.casefold().encode()) for name in names.to_pylist()]
+    return (
+        [] if names is None else [short_hash(normalize("NFD", name).casefold().encode()) for name in names.to_pylist()]
+    )
 
 
 @dataclass(frozen=True)

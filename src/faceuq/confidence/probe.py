@@ -41,6 +41,12 @@ def _whitening(differences: Tensor, shrinkage: float) -> Tensor:
     return (vectors / (values + shrinkage * values.square().sum() / values.sum()).sqrt()) @ vectors.T
 
 
+def _is_featureless(images: Tensor) -> Tensor:
+    """Blank images and noise have no coarse structure. This catches them whatever the recogniser makes of them."""
+    grey = images[..., 1].float()[:, None]
+    return F.adaptive_avg_pool2d(grey, 4).std((1, 2, 3)) < (0.2 * grey.std((1, 2, 3))).clamp(min=1)
+
+
 def _powers(quality: Tensor) -> Tensor:
     return torch.stack([torch.ones_like(quality), quality, quality.square()], dim=1)
 
@@ -84,7 +90,9 @@ class Probe(Estimator):
             self.register_buffer(name, torch.zeros(shape))
 
     def forward(self, faces: Observation) -> Tensor:
-        return self.describe(F.normalize(faces.embeddings), faces.stages)
+        descriptors = self.describe(F.normalize(faces.embeddings), faces.stages)
+        descriptors[:, 1].masked_fill_(_is_featureless(faces.images()), math.inf)
+        return descriptors
 
     def _components(self, standard: Tensor) -> Tensor:
         """Principal components, and then the length of what they leave out."""
@@ -141,7 +149,7 @@ class Probe(Estimator):
 
     def fit_gate(self, faces: Tensor, non_faces: Tensor, steps: int) -> None:
         """Learn to tell the stages of faces, however degraded, from those of other images."""
-        labels = torch.arange(_BATCH) >= _BATCH * 3 // 4
+        labels = torch.arange(_BATCH) >= _BATCH // 2
 
         def loss(_step: int) -> Tensor:
             batch = torch.cat(

@@ -12,7 +12,7 @@ from ..errors import FaceuqError, check_choice
 TEMPLATE = np.array(
     [[38.2946, 51.6963], [73.5318, 51.5014], [56.0252, 71.7366], [41.5493, 92.3655], [70.7299, 92.2041]]
 )
-TEMPLATE_BOX = np.array([17.0, 8.0, 78.0, 107.0])
+TEMPLATE_BOX = np.array([15.0, 13.0, 82.0, 107.0])
 
 
 @dataclass(frozen=True)

@@ -1,47 +1,59 @@
-"""Images that show no face, from which a probe learns to tell that it has been given one."""
+"""Images that show no face, from which a probe learns to tell when it has been given one."""
 
 import cv2
 import numpy as np
+from numpy.random import Generator
 
 from ..arrays import Array
 
 
+def _colour(rng: Generator) -> Array:
+    return rng.uniform(-20, 275) + rng.normal(0, rng.choice([0, 20, 60]), 3)
+
+
+def _clouds(image: Array, rng: Generator) -> Array:
+    """Noise at several scales, from a flat colour to a fine grain."""
+    size, channels, result = len(image), rng.choice([1, 3]), np.zeros(image.shape) + _colour(rng)
+    for cells in (2, 4, 8, size // 4, size):
+        layer = rng.normal(0, rng.choice([0, 2, 10, 40]), (cells, cells, channels))
+        result += cv2.resize(layer, (size, size), interpolation=cv2.INTER_CUBIC).reshape(size, size, -1)
+    return result
+
+
+def _stripes(image: Array, rng: Generator) -> Array:
+    phase = np.indices(image.shape[:2]).T @ (rng.normal(size=2) * rng.choice([0.02, 0.2, 1.5]))
+    share = (rng.choice([0.5, 9]) * np.sin(phase) + 0.5).clip(0, 1)[..., None]
+    return share * _colour(rng) + (1 - share) * _colour(rng)
+
+
+def _leaves(image: Array, rng: Generator) -> Array:
+    """Overlapping shapes of many sizes, which have the statistics of natural scenes."""
+    size, canvas, tint = len(image), np.ascontiguousarray(_clouds(image, rng)), _colour(rng)
+    for radius in np.sort(size * rng.random(rng.choice([3, 20, 100])) ** 3)[::-1] / 2 + 1:
+        (x, y), angle = rng.integers(size, size=2).tolist(), rng.uniform(0, 180)
+        colour = (tint + rng.random() * (_colour(rng) - tint)).tolist()
+        cv2.ellipse(canvas, (x, y), (int(radius), int(radius * rng.random()) + 1), angle, 0, 360, colour, -1)
+    return cv2.GaussianBlur(canvas, (0, 0), rng.choice([0.3, 0.7, 2.5]) * size / 112)
+
+
+def _scraps(image: Array, rng: Generator) -> Array:
+    """Small pieces of the face, turned and tiled, or one of them enlarged."""
+    size = len(image)
+    side, count = max(2, size // rng.integers(3, 9)), rng.choice([1, 2, 4, 8])
+    corners = rng.integers(size - side, size=(count, count, 2))
+    rows = [
+        np.hstack([np.rot90(image[y : y + side, x : x + side], rng.integers(4)) for y, x in row]) for row in corners
+    ]
+    return cv2.resize(np.vstack(rows), (size, size))[..., rng.permutation(3) if rng.random() < 0.5 else slice(None)]
+
+
 class NonFaces:
-    """A transform that replaces a face by a flat colour, noise, a pattern, or scraps of itself."""
+    """A transform that puts one of these in a face's place."""
 
     def __repr__(self) -> str:
-        return "NonFaces()"
+        return "NonFaces(version=1)"
 
     def __call__(self, image: Array, seed: int) -> Array:
-        rng, size = np.random.default_rng(seed), len(image)
-        channels = rng.choice([1, 3])
-        first, second = rng.uniform(-40, 295, (2, channels))
-        match rng.integers(6):
-            case 0:
-                result = first + rng.normal(0, rng.choice([0, 0, 3, 30]), (size, size, channels))
-            case 1:
-                cells = rng.choice([size, size, size // 2, size // 5, 6, 3])
-                result = cv2.resize(
-                    rng.uniform(0, 255, (cells, cells, channels)), (size, size), interpolation=cv2.INTER_CUBIC
-                )
-            case 2:
-                phase = np.indices((size, size)).T @ (rng.normal(size=2) * rng.choice([0.02, 0.2, 1.5]))
-                result = first + (second - first) * (rng.choice([0.5, 9]) * np.sin(phase) + 0.5).clip(0, 1)[..., None]
-            case 3:
-                side = int(size * rng.uniform(0.1, 0.35))
-                top, left = rng.integers(size - side, size=2)
-                result = cv2.resize(
-                    np.rot90(image[top : top + side, left : left + side], rng.integers(4)), (size, size)
-                )
-            case _:
-                side = max(2, size // rng.integers(3, 9))
-                count = -(-size // side)
-                corners = rng.integers(size - side, size=(count, count, 2))
-                tiles = [
-                    [np.rot90(image[y : y + side, x : x + side], rng.integers(4)) for y, x in row] for row in corners
-                ]
-                result = cv2.GaussianBlur(
-                    np.vstack([np.hstack(row) for row in tiles])[:size, :size], (0, 0), rng.uniform(0.2, 1.5)
-                )
-                result = result[..., rng.permutation(3)] if rng.random() < 0.5 else result
-        return np.broadcast_to(result.reshape(size, size, -1), image.shape).clip(0, 255).astype(np.uint8)
+        rng = np.random.default_rng(seed)
+        kinds = (_clouds, _stripes, _leaves, _leaves, _leaves, _scraps)
+        return kinds[rng.integers(len(kinds))](image, rng).clip(0, 255).astype(np.uint8)

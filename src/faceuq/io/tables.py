@@ -16,34 +16,39 @@ import pyarrow.parquet
 from .. import limits
 from ..arrays import Array
 from ..errors import FaceuqError, StrPath, existing_file
-from .lines import BLANK, SEPARATORS, Line, counts_up, find_separator, first_lines, is_heading, line_error, read_lines
+from .lines import (
+    BLANK,
+    NUMBER,
+    SEPARATORS,
+    Line,
+    counts_up,
+    find_separator,
+    first_lines,
+    is_heading,
+    line_error,
+    read_lines,
+)
 
 log = logging.getLogger(__name__)
 
 Column = str | int
 _MISSING = ["", "na", "n/a", "#n/a", "none", "null", "nan"]
-_MATED = ["1", "1.0", "1,0", "+1", "true", "t", "yes", "y", "mated", "genuine", "same"]
-_NON_MATED = [
-    "0",
-    "0.0",
-    "0,0",
-    "-1",
-    "-1.0",
-    "false",
-    "f",
-    "no",
-    "n",
-    "non-mated",
-    "non_mated",
-    "nonmated",
-    "impostor",
-    "imposter",
-    "different",
-]
+_LABELS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "mated", "genuine", "same"), 1),
+    **dict.fromkeys(("false", "f", "no", "n", "non_mated", "nonmated", "impostor", "imposter", "different"), 0),
+}
 
 
 def column_name(heading: str) -> str:
     return re.sub(r"[\s-]+", "_", heading.strip("# ").lower())
+
+
+def _label(word: str) -> int:
+    """1 for mated, 0 or -1 for non-mated, and 2 for anything else."""
+    if NUMBER.fullmatch(word):
+        number = float(word.replace(",", ".").replace("\u2212", "-"))
+        return int(number) if number in (-1, 0, 1) else 2
+    return _LABELS.get(column_name(word), 2)
 
 
 @dataclass
@@ -128,15 +133,11 @@ class Table:
         """True for mated."""
         if pa.types.is_integer(self._raw(column).type):
             values = self.integers(column)
-            mated, known = values == 1, np.abs(values) <= 1
         else:
             words = self.text(column).dictionary_encode()
-            spelled = pc.utf8_lower(words.dictionary)
-            mated, known = (
-                np.asarray(pc.is_in(spelled, pa.array(each)))[words.indices] for each in (_MATED, _MATED + _NON_MATED)
-            )
-        self.check(known, column, "but it must be 1 (mated) or 0 (non-mated).")
-        return mated
+            values = np.array([_label(word) for word in words.dictionary.to_pylist()], np.int8)[words.indices]
+        self.check(np.abs(values) <= 1, column, "but it must be 1 (mated) or 0 (non-mated).")
+        return values == 1
 
 
 def _regular_rows(

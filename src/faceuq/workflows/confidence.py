@@ -34,7 +34,7 @@ from .run import Run
 
 log = logging.getLogger(__name__)
 
-_NON_FACES = 1500
+_NON_FACES = 2500
 
 
 def fit_verifier(run: Run, folder: Path) -> None:

@@ -1,0 +1,54 @@
+"""What a release stored must open in every later one. Add an archive for each new version, and change none.
+
+Each holds files that were made from generated faces, with weights rounded so that they compress, and the results
+that they gave when they were written.
+"""
+
+import json
+import tarfile
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+import torch
+from helpers import ROOT, run
+
+from faceuq import Verifier, load_recognizer
+from faceuq.imaging.decoding import decode
+from faceuq.io.formats import VERSIONS
+from faceuq.lightning_modules import FaceClassifier
+from faceuq.networks.quality import QualityNet
+
+
+@pytest.fixture(scope="module", params=range(1, max(VERSIONS.values()) + 1))
+def stored(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("stored")
+    with tarfile.open(ROOT / f"tests/fixtures/format-{request.param}.tar.xz") as archive:
+        archive.extractall(folder, filter="data")
+    return folder, json.loads((folder / "expected.json").read_text())
+
+
+@torch.no_grad()
+def test_networks_and_checkpoints(stored):
+    folder, expected = stored
+    images = torch.tensor(decode((folder / "a.png").read_bytes()))[None]
+    module = FaceClassifier.load_from_checkpoint(folder / "last.ckpt", map_location="cpu", weights_only=True).eval()
+    for recognizer in (load_recognizer("trained", folder / "verifier"), module.recognizer):
+        np.testing.assert_allclose(recognizer(images)[0], expected["embedding"], atol=1e-3)
+    assert float(QualityNet.load(folder / "pcnet.safetensors")(images)) == pytest.approx(expected["quality"], abs=1e-3)
+
+
+def test_verifiers(stored):
+    folder, expected = stored
+    result = Verifier.load(folder / "verifier", device="cpu").verify(folder / "a.png", folder / "b.png")
+    assert result.decision == expected["decision"]
+    assert [result.score, result.likelihood_ratio, *result.qualities] == pytest.approx(
+        expected["verification"], rel=1e-2
+    )
+
+
+def test_results(stored, tmp_path):
+    folder, expected = stored
+    run("faceuq", "compare", folder / "results", "--output", tmp_path)
+    assert f"{expected['pauc']:.3f}" in (tmp_path / "pauc.tex").read_text()
+    assert pq.read_table(folder / "results/pairs.parquet").num_rows == expected["pairs"]
