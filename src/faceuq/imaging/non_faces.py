@@ -39,10 +39,11 @@ def _leaves(image: Array, rng: Generator) -> Array:
 def _scraps(image: Array, rng: Generator) -> Array:
     """Small pieces of the face, turned and tiled, or one of them enlarged."""
     size = len(image)
-    side, count = max(2, size // rng.integers(3, 9)), rng.choice([1, 2, 4, 8])
+    side, count = max(2, size // int(rng.integers(3, 9))), rng.choice([1, 2, 4, 8])
     corners = rng.integers(size - side, size=(count, count, 2))
     rows = [
-        np.hstack([np.rot90(image[y : y + side, x : x + side], rng.integers(4)) for y, x in row]) for row in corners
+        np.hstack([np.rot90(image[y : y + side, x : x + side], int(rng.integers(4))) for y, x in row])
+        for row in corners
     ]
     return cv2.resize(np.vstack(rows), (size, size))[..., rng.permutation(3) if rng.random() < 0.5 else slice(None)]
 
