@@ -1,13 +1,32 @@
 """Albumentations transforms, listed in YAML. This is the only module that imports the library."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import cv2
 import numpy as np
 
 from faceuq.arrays import Array
 from faceuq.errors import FaceuqError
+from faceuq.imaging.crops import resize
+from faceuq.imaging.decoding import decode, encode_jpeg
+
+
+class SmallJpeg:
+    """A face that was captured small, compressed at that size, and enlarged. Albumentations has no such transform."""
+
+    def __init__(self, scale_range: Sequence[float], quality_range: Sequence[int], **_: Any) -> None:
+        self.scale_range, self.quality_range = scale_range, quality_range
+
+    def set_random_seed(self, seed: int) -> None:
+        self.rng = np.random.default_rng(seed)
+
+    def __call__(self, image: Array) -> dict[str, Array]:
+        small = resize(image, np.exp(self.rng.uniform(*np.log(self.scale_range))))
+        small = decode(encode_jpeg(small, round(self.rng.uniform(*self.quality_range))))
+        interpolation = self.rng.choice([cv2.INTER_LINEAR, cv2.INTER_CUBIC])
+        return {"image": cv2.resize(small, image.shape[1::-1], interpolation=interpolation)}
 
 
 class Degradation:
@@ -30,8 +49,9 @@ class Degradation:
         self.transforms = []
         for name, options in self.settings.items():
             try:
-                self.transforms.append(getattr(albumentations, name)(**options, p=1, strict=True))
-            except (AttributeError, ValueError) as error:
+                kind: Any = SmallJpeg if name == "SmallJpeg" else getattr(albumentations, name)
+                self.transforms.append(kind(**options, p=1, strict=True))
+            except (AttributeError, TypeError, ValueError) as error:
                 raise FaceuqError(f"The transform {name} cannot be built from {options}: {error}") from error
 
     def __repr__(self) -> str:

@@ -3,10 +3,10 @@ defaults:
   - paper
 
 epochs: -1
-steps: 550
+steps: 400
 teacher_steps: 150
 validate_every_epochs: null
-validate_every_steps: 100
+validate_every_steps: 200
 checkpoint_every: 50
 batch_size: 64
 val_faces: 600

@@ -19,7 +19,7 @@ from .run import Run, build
 
 log = logging.getLogger(__name__)
 
-_VERSION = 2  # raised whenever a change to faceuq changes what is measured
+_VERSION = 1  # raised whenever a change to faceuq changes what is measured
 
 
 def face_keys(faces: Faces, allow_missing: bool) -> Array:
