@@ -6,14 +6,15 @@ from pathlib import Path
 
 import torch
 
-from . import commands, networks, scoring, training
+from . import commands, loading, networks, scoring, training
 
 JOBS = {
     job.__name__: job
     for job in (
         *(scoring.machine, scoring.sets, scoring.scattered, scoring.refit),
         *(networks.spread, networks.embedding, networks.probe),
-        *(training.pcnet, training.loader, commands.ijbc, commands.everyday),
+        *(loading.index, loading.batches, training.pcnet, training.loader),
+        *(commands.ijbc, commands.everyday),
     )
 }
 

@@ -24,7 +24,7 @@ class SmallJpeg:
 
     def __call__(self, image: Array) -> dict[str, Array]:
         small = resize(image, np.exp(self.rng.uniform(*np.log(self.scale_range))))
-        small = decode(encode_jpeg(small, round(self.rng.uniform(*self.quality_range))))
+        small = decode(encode_jpeg(small, int(self.rng.uniform(*self.quality_range))))
         interpolation = self.rng.choice([cv2.INTER_LINEAR, cv2.INTER_CUBIC])
         return {"image": cv2.resize(small, image.shape[1::-1], interpolation=interpolation)}
 

@@ -11,7 +11,8 @@ import pyarrow.compute as pc
 
 from faceuq.arrays import Array
 from faceuq.errors import FaceuqError, StrPath, existing_file
-from faceuq.io.tables import column_name, read_columns, read_table
+from faceuq.io.columns import column_name
+from faceuq.io.tables import read_columns, read_table
 
 from .names import FILE_COLUMNS
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from faceuq.errors import FaceuqError, StrPath, existing_file
+from faceuq.io.columns import Table
 from faceuq.io.lines import first_lines
 from faceuq.io.tables import find_header, read_columns
 from faceuq.records import DataSet, Faces, Pairs
@@ -68,6 +69,6 @@ class Embeddings(FaceDataModule):
         return Pairs(rows.astype(np.int32)[pairs.index], pairs.mated, pairs.folds)
 
     @staticmethod
-    def _in_row_order(table: Any, names: pa.Array) -> bool:
+    def _in_row_order(table: Table, names: pa.Array) -> bool:
         """False for a list of names that only happens to be half as long as the embeddings."""
         return len(table.columns) < 3 or not pc.all(pc.is_in(table.paths(0), names.cast(pa.large_string()))).as_py()

@@ -12,7 +12,8 @@ import pyarrow.compute as pc
 from faceuq.arrays import Array
 from faceuq.errors import FaceuqError, StrPath, check_choice, existing_folder
 from faceuq.imaging.decoding import ImageFolder
-from faceuq.io.tables import Table, read_columns, read_table
+from faceuq.io.columns import Table
+from faceuq.io.tables import read_columns, read_table
 from faceuq.protocols import infer_people
 from faceuq.records import DataSet, Faces, Pairs, Templates, encode
 

@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 from faceuq import limits
 from faceuq.arrays import Array
 from faceuq.errors import FaceuqError, StrPath, existing_file
+from faceuq.io.columns import Table
 from faceuq.io.lines import first_lines
-from faceuq.io.tables import Table, find_header, read_columns, read_table
+from faceuq.io.tables import find_header, read_columns, read_table
 from faceuq.protocols import infer_people
 from faceuq.records import DataSet, Faces, Pairs
 

@@ -8,8 +8,9 @@ import pyarrow.compute as pc
 
 from faceuq.arrays import Array
 from faceuq.errors import FaceuqError, StrPath, existing_file
+from faceuq.io.columns import Table
 from faceuq.io.lines import first_lines
-from faceuq.io.tables import Table, find_header, read_columns, read_table
+from faceuq.io.tables import find_header, read_columns, read_table
 from faceuq.records import DataSet, encode
 
 from .embedding_files import read_embeddings

@@ -194,3 +194,11 @@ def test_too_many_rows_are_refused_before_they_are_parsed(tmp_path, monkeypatch)
     monkeypatch.setattr(limits, "PAIRS", 10)
     with pytest.raises(FaceuqError, match="the limit is 10"):
         Scores(write_lines(tmp_path / "s.csv", "score,mated", *["0.5,1"] * 30)).read()
+
+
+def test_no_row_is_lost_to_a_stray_quote_or_taken_for_a_title(tmp_path):
+    quoted = write_lines(tmp_path / "s.csv", "score,mated,group", '0.5,1,"open', "0.25,0,b", "0.125,0,b")
+    worded = write_lines(
+        tmp_path / "s.txt", "Trial of 3 March 2026", "ann ann desk 0.5", "ann bo2 desk 0.25", "bo2 ann 7 0.125"
+    )
+    assert scores_of(Scores(quoted)) == scores_of(Scores(worded)) == ([0.5, 0.25, 0.125], [True, False, False], {})

@@ -114,7 +114,7 @@ def test_the_calibrator_sees_only_qualities_from_probes_that_never_saw_the_perso
 
 
 def test_the_verifier_beats_the_distance_to_the_threshold_and_agrees_with_its_evaluation(tmp_path, verifier, faces):
-    results = evaluate(tmp_path, "data=folders", f"data.root={faces}", f"verifier={verifier}", "evaluation.fmr=0.01")
+    results = evaluate(tmp_path, "data=folders", f"data.root={faces}", f"verifier={verifier}", "evaluation.fmr=0.1")
     assert results["decision_risk"]["calibrated"] < results["decision_risk"]["intuitive"]
     assert results["policy"]["review_mated"] < 0.9
     assert results["pauc"]["probe"] < 0.97

@@ -1,9 +1,7 @@
-"""The one reader of text tables. Every complaint names the file and the line."""
+"""The one reader of tables."""
 
 import logging
-import re
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Mapping, Sequence
 from itertools import dropwhile, islice
 from pathlib import Path
 
@@ -14,130 +12,11 @@ import pyarrow.csv
 import pyarrow.parquet
 
 from .. import limits
-from ..arrays import Array
 from ..errors import FaceuqError, StrPath, existing_file
-from .lines import (
-    BLANK,
-    NUMBER,
-    SEPARATORS,
-    Line,
-    counts_up,
-    find_separator,
-    first_lines,
-    is_heading,
-    line_error,
-    read_lines,
-)
+from .columns import Table, column_name
+from .lines import BLANK, SEPARATORS, Line, counts_up, find_separator, first_lines, is_heading, line_error, read_lines
 
 log = logging.getLogger(__name__)
-
-Column = str | int
-_MISSING = ["", "na", "n/a", "#n/a", "none", "null", "nan"]
-_LABELS = {
-    **dict.fromkeys(("true", "t", "yes", "y", "mated", "genuine", "same"), 1),
-    **dict.fromkeys(("false", "f", "no", "n", "non_mated", "nonmated", "impostor", "imposter", "different"), 0),
-}
-
-
-def column_name(heading: str) -> str:
-    return re.sub(r"[\s-]+", "_", heading.strip("# ").lower())
-
-
-def _label(word: str) -> int:
-    """1 for mated, 0 or -1 for non-mated, and 2 for anything else."""
-    if NUMBER.fullmatch(word):
-        number = float(word.replace(",", ".").replace("\u2212", "-"))
-        return int(number) if number in (-1, 0, 1) else 2
-    return _LABELS.get(column_name(word), 2)
-
-
-@dataclass
-class Table:
-    """Columns by name or position. A column holds text, or the numbers that Arrow has already parsed."""
-
-    path: Path
-    first_line: int
-    columns: list[pa.ChunkedArray]
-    names: list[str] = field(default_factory=list)
-
-    def __len__(self) -> int:
-        return len(self.columns[0])
-
-    def __contains__(self, name: str) -> bool:
-        return name in self.names
-
-    def error(self, row: int, problem: str) -> FaceuqError:
-        if not self.first_line:
-            return FaceuqError(f"{self.path}, row {row + 1}: {problem}")
-        body = (line.number for line in read_lines(self.path) if line.number >= self.first_line)
-        return line_error(self.path, next(islice(body, row, None), self.first_line), problem)
-
-    def check(self, good: Array | pa.ChunkedArray, column: Column, problem: str) -> None:
-        """Refuse the first row that is not `good`."""
-        if not (mask := np.asarray(good)).all():
-            row = int(mask.argmin())
-            label = column if isinstance(column, str) else f"field {column % len(self.columns) + 1}"
-            raise self.error(row, f"{label} is {self._raw(column)[row].as_py()!r}, {problem}")
-
-    def _raw(self, column: Column) -> pa.ChunkedArray:
-        if isinstance(column, str) and self.names.count(column) != 1:
-            many = "more than one" if column in self else "no"
-            raise FaceuqError(
-                f"{self.path} has {many} column named {column!r}. Its columns are: {', '.join(self.names[:30])}."
-            )
-        return self.columns[self.names.index(column) if isinstance(column, str) else column]
-
-    def text(self, column: Column, optional: bool = False) -> pa.Array:
-        values = pc.utf8_trim_whitespace(self._raw(column).cast(pa.large_string()).fill_null("")).combine_chunks()
-        if not optional:
-            self.check(pc.not_equal(values, ""), column, "but it needs a value.")
-        return values
-
-    def paths(self, column: Column) -> pa.Array:
-        """File names with forward slashes and no leading `./`."""
-        return pc.replace_substring_regex(pc.replace_substring(self.text(column), "\\", "/"), r"^(\./)+", "")
-
-    def numbers(self, column: Column, optional: bool = False) -> Array:
-        """With `optional`, an empty cell or NaN is NaN."""
-        raw = self._raw(column)
-        try:
-            values = np.asarray(raw if pa.types.is_float32(raw.type) else raw.cast(pa.float64()))
-        except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-            values = self._typed_numbers(column)
-        self.check(~np.isinf(values) if optional else np.isfinite(values), column, "which is not a finite number.")
-        return values
-
-    def _typed_numbers(self, column: Column) -> Array:
-        text = pc.replace_substring(pc.utf8_lower(self.text(column, optional=True)), "\u2212", "-")
-        text = pc.if_else(pc.is_in(text, pa.array(_MISSING)), "nan", text)
-        number = r"^([-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?|nan)$"
-        self.check(pc.match_substring_regex(text, number), column, "which is not a number.")
-        commas = np.asarray(pc.match_substring(text, ","))
-        thousands = np.asarray(pc.match_substring_regex(text, r"^[-+]?[1-9]\d{0,2},\d{3}$"))
-        if pc.any(pc.match_substring(text, ".")).as_py() or (commas == thousands).all():
-            self.check(~commas, column, "where the comma could mark decimals or thousands. Write numbers as 1234.5.")
-        return np.asarray(pc.replace_substring(text, ",", ".").cast(pa.float64()))
-
-    def matrix(self, columns: Iterable[Column], optional: bool = False) -> Array:
-        return np.stack([self.numbers(column, optional) for column in columns], axis=1, dtype=np.float32)
-
-    def integers(self, column: Column) -> Array:
-        raw = self._raw(column)
-        if pa.types.is_integer(raw.type) and not raw.null_count:
-            return np.asarray(raw)
-        values = self.numbers(column)
-        self.check((values == values.round()) & (np.abs(values) < 2**53), column, "which is not a whole number.")
-        return values.astype(np.int64)
-
-    def labels(self, column: Column) -> Array:
-        """True for mated."""
-        if pa.types.is_integer(self._raw(column).type):
-            values = self.integers(column)
-        else:
-            words = self.text(column).dictionary_encode()
-            values = np.array([_label(word) for word in words.dictionary.to_pylist()], np.int8)[words.indices]
-        self.check(np.abs(values) <= 1, column, "but it must be 1 (mated) or 0 (non-mated).")
-        return values == 1
 
 
 def _regular_rows(
@@ -161,6 +40,9 @@ def _regular_rows(
             any(pc.any(pc.equal(pc.utf8_trim(column, BLANK), "")).as_py() for column in must_be_filled)
             or f'{separator} "' in start.text
         ):
+            return None
+        # A stray quote would swallow the lines after it.
+        if any(pc.any(pc.match_substring_regex(column, "[\r\n]")).as_py() for column in table.columns):
             return None
         if any(pc.any(pc.not_equal(column, "")).as_py() for column in table.columns[width:]):
             return None
@@ -193,14 +75,19 @@ def _read_body(path: Path, lines: Sequence[Line], separator: str, width: int, ki
     return Table(path, lines[0].number, columns or _any_rows(path, lines[0], separator, width))
 
 
+def _named(headings: Sequence[str], aliases: Mapping[str, str]) -> list[str]:
+    """An alias gives way to a column that has the proper name."""
+    given = [column_name(heading) for heading in headings]
+    return [name if aliases.get(name) in given else aliases.get(name, name) for name in given]
+
+
 def find_header(
     lines: Sequence[Line], required: Collection[str], aliases: Mapping[str, str]
 ) -> tuple[int, str, list[str]] | None:
     """The position of the first line that names all the required columns, its separator, and its names."""
     for at, line in enumerate(lines):
         for separator in SEPARATORS:
-            given = [column_name(heading) for heading in line.fields(separator)]
-            names = [name if aliases.get(name) in given else aliases.get(name, name) for name in given]
+            names = _named(line.fields(separator), aliases)
             if set(required) <= set(names) and (separator != " " or not any(mark in line.text for mark in ",;|")):
                 return at, separator, names
     return None
@@ -233,14 +120,12 @@ def _read_parquet(file: Path, aliases: Mapping[str, str]) -> Table:
         raise FaceuqError(f"{file} is damaged or is not a Parquet file: {error}") from error
     if not table.num_rows:
         raise FaceuqError(f"{file} has no rows.")
-    given = [column_name(name) for name in table.column_names]
-    return Table(
-        file, 0, table.columns, [name if aliases.get(name) in given else aliases.get(name, name) for name in given]
-    )
+    return Table(file, 0, table.columns, _named(table.column_names, aliases))
 
 
 def skip_headings(path: Path, lines: Sequence[Line], separator: str) -> list[Line]:
-    body = list(dropwhile(lambda line: is_heading(line, separator), lines))
+    width = len(lines[-1].fields(separator))
+    body = list(dropwhile(lambda line: is_heading(line, separator, width), lines))
     for line in lines[: len(lines) - len(body)][:3]:
         log.info("%s, line %d is read as a heading: %r", path.name, line.number, line.text[:60])
     return body
