@@ -322,3 +322,10 @@ def test_unaligned_photographs_do_as_well_detected_as_from_given_landmarks(tmp_p
     assert detected["eer"] <= given["eer"] + 0.005
     assert max(given["eer"], orl["eer"]) < 0.02
     assert detected["counts"]["failed"] == orl["counts"]["failed"] == 0
+
+
+def test_an_estimators_own_yaml_and_another_tools_scores_join_in(tmp_path, folder, faces):
+    write_lines(tmp_path / "conf/estimators/contrast.yaml", "contrast:", f"  _target_: {__name__}.Contrast")
+    listing = write_lines(tmp_path / "sizes, 1.txt", *(f"{file} {file.stat().st_size}" for file in faces.glob("*/*")))
+    options = ["estimators=[contrast]", "--config-dir", tmp_path / "conf", f"qualities.size={listing}"]
+    assert {"contrast", "size"} <= set(evaluate(tmp_path / "out", *folder, *options)["pauc"])

@@ -13,7 +13,7 @@ from .fitting import draw, optimise
 
 _HIDDEN = 16
 _STEPS = 6  # smooth steps, whose heights shape the curve
-_BATCH = 2048
+_BATCH = 4096
 
 
 class Evidence(NamedTuple):

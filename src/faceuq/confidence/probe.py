@@ -72,7 +72,7 @@ class Probe(Estimator):
             "embedding_size": embedding_size,
             "appearance": appearance,
         }
-        self.network = nn.Sequential(nn.Dropout(0.5), nn.Linear(features, _HIDDEN), nn.GELU(), nn.Linear(_HIDDEN, 1))
+        self.network = nn.Sequential(nn.Dropout(0.75), nn.Linear(features, _HIDDEN), nn.GELU(), nn.Linear(_HIDDEN, 1))
         self.gate = nn.Sequential(
             nn.Dropout(0.3), nn.Linear(features, _HIDDEN // 2), nn.GELU(), nn.Linear(_HIDDEN // 2, 1)
         )
@@ -166,7 +166,7 @@ class Probe(Estimator):
 
     def _fit_quality(self, views: Views, standard: Tensor, steps: int) -> None:
         """PCNet's loss."""
-        units, batches = views.units.flatten(0, 1), views.draw_mated(steps * _BATCH, 0.2).view(steps, _BATCH, 2)
+        units, batches = views.units.flatten(0, 1), views.draw_mated(steps * _BATCH, 0.4).view(steps, _BATCH, 2)
         sides = torch.arange(2 * _BATCH).view(-1, 2)
         last = self.network[-1]
         assert isinstance(last, nn.Linear)

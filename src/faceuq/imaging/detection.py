@@ -30,7 +30,7 @@ class Detector:
     @cached_property
     def path(self) -> Path:
         return self.local or YUNET.fetch(
-            "detector=FILE (faces need detecting; if they are aligned already, aligned=true)"
+            "detector=FILE (--detector for faceuq). If the images are aligned crops, pass aligned=true"
         )
 
     @cached_property

@@ -78,9 +78,8 @@ def compare_pairs(run: Run, settings: Settings) -> Compared | None:
     else:
         norms = torch.linalg.vector_norm(as_tensor(dataset.embeddings), dim=1).numpy()
         measured = {"embeddings": dataset.embeddings, "status": np.zeros(len(norms), np.int64), "embedding_norm": norms}
-        informative = (
-            ["embedding_norm"] if np.nanstd(norms) > 1e-3 * np.nanmean(norms) else []
-        )  # not unit length already
+        unit_length = np.nanstd(norms) <= 1e-3 * np.nanmean(norms)
+        informative = [] if unit_length else ["embedding_norm"]
         compared = _compare(dataset, measured, informative, settings, device, {"Recogniser": "embeddings"})
     if verifier:
         compared.pairs.judgement = judge_table(verifier, compared.pairs, dataset.distances)
@@ -137,20 +136,19 @@ def _observer(run: Run, dataset: DataSet, verifier: Parts | None) -> Observer:
 def _qualities(run: Run, dataset: DataSet) -> dict[str, Estimator]:
     config = run.config
     estimators = {name: build(entry) for name, entry in config.get("estimators", {}).items() if entry is not None}
-    for name in (*estimators, *dataset.faces.qualities):
-        if name in _RESERVED:
-            raise FaceuqError(f"A quality cannot be named {name!r}, which faceuq uses itself. Choose another name.")
+    estimators |= {name: LearnedQuality(config[name]) for name in _LEARNED if config[name]}
+    names = [*estimators, *dataset.faces.qualities]
+    for name in names:
+        if name in _RESERVED or names.count(name) > 1:
+            raise FaceuqError(f"A quality cannot be named {name!r}, which is already in use. Choose another name.")
         if name in estimators and not isinstance(estimators[name], Estimator):
             raise FaceuqError(f"estimators.{name} must be a subclass of faceuq.estimators.Estimator.")
-    return estimators | {name: LearnedQuality(config[name]) for name in _LEARNED if config[name]}
+    return estimators
 
 
-def _describe(run: Run, observer: Observer, verifier: Parts | None) -> tuple[dict[str, str], tuple[str, ...]]:
-    dropout, blueprint, layer = (
-        observer.dropout,
-        observer.recognizer.blueprint,
-        observer.recognizer.last_layer(observer.dropout),
-    )
+def _describe(run: Run, observer: Observer, verifier: Parts | None) -> tuple[dict[str, str], list[str]]:
+    dropout, blueprint = observer.dropout, observer.recognizer.blueprint
+    layer = observer.recognizer.last_layer(dropout)
     method = {
         "closed_form": "closed form",
         "last_layer": f"{dropout.passes} passes through the last layer",
@@ -171,14 +169,15 @@ def _describe(run: Run, observer: Observer, verifier: Parts | None) -> tuple[dic
         " its last linear layer."
     )
     degraded = "The images were degraded on purpose, as the run's degradation= option says."
-    return about, (inserted,) * (not blueprint.dropout_rate) + (degraded,) * (run.data.degradation is not None)
+    return about, [inserted] * (not blueprint.dropout_rate) + [degraded] * (run.data.degradation is not None)
 
 
 def _from_images(
     run: Run, settings: Settings, dataset: DataSet, verifier: Parts | None, device: torch.device
 ) -> Compared | None:
     observer, qualities = _observer(run, dataset, verifier), _qualities(run, dataset)
-    readings, notes = ["embeddings"], ()
+    about, notes = _describe(run, observer, verifier)
+    readings = ["embeddings"]
     assert dataset.pairs is not None
     if dataset.templates:
         qualities = {"score_uncertainty": InverseVariance(), **qualities}
@@ -191,12 +190,8 @@ def _from_images(
         if work <= settings.full_covariance_limit:
             readings.append("features")
         elif settings.full_covariance_limit:
-            notes = (
-                (
-                    "The score uncertainty with full covariance was skipped. It takes"
-                    f" evaluation.full_covariance_limit={1.05 * work:.1e}."
-                ),
-            )  # type: ignore[assignment]
+            option = f"evaluation.full_covariance_limit={1.05 * work:.1e}"
+            notes.append(f"The score uncertainty with full covariance was skipped. It takes {option}.")
     estimators = (
         {name: Reading(name) for name in readings}
         | qualities
@@ -211,22 +206,17 @@ def _from_images(
             refuse_seen(verifier, dataset.faces, measured["photo"])
         measured["probe"] = verifier.probe.quality(measured["descriptor"])
         names.append("probe")
-    about, remarks = _describe(run, observer, verifier)
-    compared = _compare(
-        replace(dataset, notes=(*dataset.notes, *remarks, *notes)), measured, names, settings, device, about
-    )
-    pairs_table = compared.pairs
+    compared = _compare(replace(dataset, notes=(*dataset.notes, *notes)), measured, names, settings, device, about)
+    table = compared.pairs
     if "features" in measured:
         features = as_tensor(measured["features"], device).nan_to_num()
-        pairs_table.uncertainties["score_uncertainty_full"] = correlated_uncertainty(
-            observer.on(device)[1], features, pairs_table.index
+        table.uncertainties["score_uncertainty_full"] = correlated_uncertainty(
+            observer.on(device)[1], features, table.index
         )
     if verifier and dataset.templates:
-        pairs_table.notes.append(
-            "The verifier was calibrated on single faces, so only its probe is used here, as a weight."
-        )
+        table.notes.append("The verifier was calibrated on single faces, so only its probe is used here, as a weight.")
     elif verifier and verifier.probe:
-        pairs_table.judgement = judge_faces(verifier, pairs_table.index, pairs_table.scores, measured["descriptor"])
+        table.judgement = judge_faces(verifier, table.index, table.scores, measured["descriptor"])
     elif verifier:
-        pairs_table.judgement = judge_table(verifier, pairs_table, distances=False)
+        table.judgement = judge_table(verifier, table, distances=False)
     return replace(compared, from_images=True)

@@ -104,6 +104,7 @@ def _fit(run: Run, folder: Path, make_module: Callable[[], Any], rows: Array, pr
     person = require_people(data.dataset.faces)[rows]
     data.train_on(rows[np.bincount(person)[person] >= module.least_faces])
     last = folder / "last.ckpt"
+    resuming = last.exists() and not config.overwrite
     with run.tracking(folder) as loggers:
         trainer = run.trainer(
             logger=loggers,
@@ -113,9 +114,9 @@ def _fit(run: Run, folder: Path, make_module: Callable[[], Any], rows: Array, pr
             default_root_dir=folder,
             **options,
         )
-        if last.exists():
+        if resuming:
             log.info("Resuming from %s.", last)
-        trainer.fit(module, datamodule=data, ckpt_path=last if last.exists() else None, weights_only=True)  # type: ignore[arg-type]
+        trainer.fit(module, datamodule=data, ckpt_path=last if resuming else None, weights_only=True)  # type: ignore[arg-type]
         trainer.save_checkpoint(last)
         (figures,) = trainer.validate(module, datamodule=data, verbose=False)  # type: ignore[arg-type]
     if run.leads:
