@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import torch
 
-from faceuq.arrays import Array
+from faceuq.arrays import Array, as_tensor
 from faceuq.errors import FaceuqError, StrPath, check_choice, existing_folder
 from faceuq.imaging.decoding import ImageFolder
 from faceuq.io.columns import Table
@@ -33,7 +34,8 @@ def read_template_pairs(path: Path, ids: Array, labelled: bool) -> tuple[Array, 
     place[ids + 1] = np.arange(len(ids))
     index = np.empty((2, len(table)), np.int32)
     for side in (0, 1):
-        np.take(place, table.integers(side) + 1, mode="clip", out=index[side])
+        shifted = (as_tensor(table.integers(side)) + 1).clamp_(0, len(place) - 1)
+        torch.index_select(as_tensor(place), 0, shifted, out=as_tensor(index[side]))
         table.check(index[side] >= 0, side, "which is not in the template lists.")
     return index.T, table
 

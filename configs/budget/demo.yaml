@@ -2,7 +2,7 @@
 defaults:
   - small
 
-steps: 500
+steps: 400
 teacher_steps: ${budget.steps}
 validate_every_steps: 200
 checkpoint_every: 200
