@@ -17,7 +17,7 @@ demo: install
 	$(BIN)/python train.py experiment=classifier data=synthetic budget=demo output_dir="$(DEMO)/classifier"
 	$(BIN)/python train.py experiment=pcnet data=synthetic data.split=calibration budget=demo \
 		recognizer=trained recognizer.weights="$(DEMO)/classifier" output_dir="$(DEMO)/pcnet"
-	$(BIN)/python train.py experiment=confidence data=synthetic data.split=calibration budget=demo \
+	$(BIN)/python train.py experiment=confidence data=synthetic data.split=calibration confidence.steps=300 \
 		recognizer=trained recognizer.weights="$(DEMO)/classifier" output_dir="$(DEMO)/confidence"
 	$(BIN)/python evaluate.py data=synthetic data.split=test verifier="$(DEMO)/confidence/verifier" \
 		pcnet="$(DEMO)/pcnet/pcnet.safetensors" output_dir="$(DEMO)/evaluation"

@@ -10,12 +10,11 @@ from ..arrays import as_array
 from ..kernels import count, select, sort
 from ..metrics.reject import LIMIT, fixed_curve, oracle_risk
 from ..uncertainty.decision import intuitive_confidence, propagated_confidence
-from .ranking import EXTENT, GRID, Contest, curve_series
+from .ranking import EXTENT, GRID, NEGLIGIBLE, Contest, curve_series
 from .results import Chart, Finding, HeatMaps, Panel, Section, Series, Table, label
 from .study import Study
 
 _BINS = 80
-_NEGLIGIBLE = 0.005
 
 
 def confidences(study: Study, rows: slice | Tensor = slice(None)) -> dict[str, Callable[[], Tensor]]:
@@ -70,7 +69,7 @@ def _findings(contest: Contest) -> list[Finding]:
             if gap.interval().high < 0
             else ("bad", "is worse than" if gap.interval().low > 0 else "does no better than")
         )
-        if abs(gap.value) < _NEGLIGIBLE:
+        if abs(gap.value) < NEGLIGIBLE:
             tone, verb = "bad", "does no better than"
         findings.append(
             Finding(

@@ -4,7 +4,7 @@ import torch
 
 from ..kernels import select
 from ..metrics.reject import LIMIT, RefitCurves, RejectCurve, fixed_curve
-from .ranking import EXTENT, Contest, curve_series
+from .ranking import EXTENT, NEGLIGIBLE, Contest, curve_series
 from .results import Chart, Finding, Section, Series, Table, label
 from .study import Study
 
@@ -42,7 +42,7 @@ def _findings(contest: Contest) -> list[Finding]:
     if sum(finding.tone == "good" for finding in findings) > 1:
         best, second = contest.ranked[:2]
         gap = contest.gap(best, second)
-        verb = "beats" if gap.interval().high < 0 else "cannot be told apart from"
+        verb = "beats" if gap.interval().high < 0 and -gap.value >= NEGLIGIBLE else "does about as well as"
         findings.append(
             Finding("neutral", f"In a paired test, {label(best)} {verb} {label(second)} (p = {gap.p_value():.3f}).")
         )

@@ -11,6 +11,7 @@ from ..metrics.reject import RejectCurve, fixed_curve
 from .results import Chart, Series, Table, label
 
 EXTENT = 0.4
+NEGLIGIBLE = 0.005  # a difference in relative area that the verdict does not call one
 GRID = torch.linspace(0, EXTENT, 201, dtype=torch.float64)
 
 
