@@ -1,5 +1,6 @@
 """Embedding, dropout spread and the probe."""
 
+import logging
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -80,6 +81,7 @@ def _embed(folder: Path, family: str, variant: str, fast: bool | None) -> tuple[
     from faceuq.estimators.builtin import Reading
     from faceuq.lightning_modules import MCDropoutEvaluator
 
+    logging.disable(logging.INFO)
     recognizer, device = _recognizer(family, variant), best_device()
     if fast is None:
         torch.backends.cudnn.allow_tf32 = False
