@@ -48,8 +48,9 @@ def scores(tmp_path):
 def test_any_path_can_be_typed_plainly(tmp_path, monkeypatch, scores, name):
     monkeypatch.chdir(tmp_path)
     scores.rename(name)
-    evaluate(f"out {name}", "data=scores", f"data.path={name}")
-    assert sorted(os.listdir()) == sorted([name, f"out {name}"])
+    output = f"out {name}".replace("$", "")  # Hydra itself expands ${...} in output_dir
+    evaluate(output, "data=scores", f"data.path={name}")
+    assert sorted(os.listdir()) == sorted([name, output])
 
 
 def test_home_is_expanded_and_quoting_twice_changes_nothing(monkeypatch):
