@@ -14,7 +14,7 @@ from ..imaging.crops import Crop
 from .preprocessing import Preprocessing
 from .recognizer import Blueprint
 from .resnets import FACE_DEPTHS, VGGFACE2_DEPTHS
-from .timm_trunk import TimmTrunk
+from .timm_trunk import timm_config
 
 State = dict[str, Any]
 Translation = tuple[Blueprint, State]
@@ -155,8 +155,7 @@ def vggface2(family: str, depth: int, state: State) -> Translation:
 
 def timm_model(backbone: str, preprocessing: Preprocessing, state: State) -> Translation:
     """The classifier layer, if the file has one, is the embedding layer."""
-    with torch.device("meta"):
-        classifier = TimmTrunk(backbone, preprocessing.crop.size).classifier
+    classifier = timm_config(backbone).get("classifier")
     state = {f"trunk.model.{key}": tensor for key, tensor in _below(state, "model.", "module.", "").items()}
     state, size = _renamed(state, {f"trunk.model.{classifier}": "head.linear"}), None
     if "head.linear.weight" in state:

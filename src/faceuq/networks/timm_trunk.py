@@ -11,7 +11,7 @@ from .preprocessing import Preprocessing
 from .trunk import Trunk
 
 
-def _config(name: str) -> dict:
+def timm_config(name: str) -> dict:
     import timm
 
     # Only registered names: timm would follow "hf-hub:..." from a weights file onto the network.
@@ -29,7 +29,7 @@ def _config(name: str) -> dict:
 
 def timm_preprocessing(name: str, crop: Crop) -> Preprocessing:
     """The scaling that the model's ImageNet weights expect."""
-    config = _config(name)
+    config = timm_config(name)
     mean, std = (tuple(255 * value for value in config.get(key, (0.5,) * 3)) for key in ("mean", "std"))
     return Preprocessing(crop, mean=mean, std=std)
 
@@ -39,14 +39,13 @@ class TimmTrunk(Trunk):
         import timm
 
         super().__init__()
-        config = _config(name)
+        config = timm_config(name)
         options = {"img_size": size} if config.get("fixed_input_size") else {}
         try:
             self.model = timm.create_model(name, pretrained=pretrained, num_classes=0, **options)
         except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
             remedy = "Check the connection to huggingface.co, or set model.pretrained=false." if pretrained else ""
             raise FaceuqError(f"timm could not make {name} for {size}-pixel faces ({error}). {remedy}") from error
-        self.classifier = config.get("classifier")
         known = dict(self.model.named_modules())
         levels = [level for level in getattr(self.model, "feature_info", []) if level["module"] in known]
         self.stages = {f"model.{level['module']}": level["num_chs"] for level in levels[:: max(1, len(levels) // 4)]}
