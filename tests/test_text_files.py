@@ -160,6 +160,7 @@ def test_the_clean_score_table_is_read_as_written(tmp_path):
     ("lines", "message"),
     [
         ([], "is empty"),
+        (["\x0c"], "line 1: a row of the score file"),
         (["score,mated"], "no rows"),
         (["score,mated", "0.5,1", "", "high,0"], "line 4: score is 'high'"),
         (["score,mated", "0.5,1", "0.1,2"], "line 3: mated is '2'"),

@@ -82,6 +82,6 @@ def is_heading(line: Line, separator: str, width: int) -> bool:
     """A title, a comment or a header, above rows of `width` fields that each hold a number."""
     fields = line.fields(separator)
     unnamed_index = len(fields) > 1 and not fields[0]
-    could_be_a_row = len(fields) == width and NUMBER.fullmatch(fields[-1])
+    could_be_a_row = 0 < len(fields) == width and NUMBER.fullmatch(fields[-1])
     sentence = separator == " " and not could_be_a_row and sum(len(word) > 1 and word.isalpha() for word in fields) > 2
     return line.text.startswith("#") or unnamed_index or sentence or not any(map(NUMBER.fullmatch, fields))
