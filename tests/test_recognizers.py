@@ -1,4 +1,5 @@
 import argparse
+import copy
 import os
 import pickle
 import warnings
@@ -16,7 +17,7 @@ from faceuq.estimators import Observer
 from faceuq.imaging.crops import Crop
 from faceuq.io import hub
 from faceuq.io.formats import read_safetensors, save_weights
-from faceuq.networks.inference import frozen
+from faceuq.networks.inference import frozen, precision
 from faceuq.networks.preprocessing import Preprocessing
 from faceuq.networks.recognizer import Blueprint, Recognizer
 
@@ -219,6 +220,37 @@ def test_batch_norm_is_not_folded_where_that_would_be_wrong():
             return self.norm(x := self.conv(images.permute(0, 3, 1, 2).float())) + x
 
     torch.testing.assert_close(frozen(network := SharedOutput().eval(), 16)(IMAGES), network(IMAGES))
+
+
+@pytest.mark.parametrize("second_use", ["gelu", "linear", "output"])
+def test_a_gelu_is_not_folded_where_that_would_change_another_use(second_use):
+    class Shared(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.first, self.second, self.gelu = nn.Linear(3, 3), nn.Linear(3, 3), nn.GELU()
+
+        def forward(self, images):
+            y = self.gelu(x := self.first(images / 255))
+            if second_use == "output":
+                return x + y
+            return self.gelu(self.second(y)) if second_use == "gelu" else self.first(y)
+
+    torch.testing.assert_close(frozen(network := Shared().eval(), 16)(IMAGES), network(IMAGES))
+
+
+@pytest.mark.parametrize("backbone", ["test_resnet", "test_convnext", "test_efficientnet", "test_vit", "test_nfnet"])
+def test_a_frozen_network_computes_what_the_plain_one_does(backbone):
+    torch.manual_seed(0)
+    network = Recognizer(Blueprint("timm", backbone, Preprocessing(Crop(size=32)))).eval().requires_grad_(False)
+    for parameter in network.parameters():  # so that no branch starts out silent
+        parameter += 0.05 * torch.randn_like(parameter)
+    quick, images = frozen(network, 32), IMAGES[:, :32, :32]
+    expected = network(images)
+    for batch in (slice(1), slice(3)):
+        assert (quick(images[batch]) - expected[batch]).norm() < 1e-5 * expected.norm()
+    with precision(images.device, fast=True):
+        assert 0 < (quick(images) - expected).norm() < 0.05 * expected.norm()
+    assert torch.equal(pickle.loads(pickle.dumps(quick))(images), copy.deepcopy(quick)(images))
 
 
 class Exported(nn.Module):

@@ -1,9 +1,12 @@
 """The few primitives whose fastest library differs between CPU and GPU. All else is written once over them."""
 
+from functools import cache
+
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
+
+_LEAST_ONEDNN_WORK = 2**20  # multiplications, below which setting it up takes longer than it saves
 
 
 def best_device() -> torch.device:
@@ -41,9 +44,21 @@ def distinct(numbers: Tensor, size: int) -> Tensor:
     return present.nonzero()[:, 0]
 
 
+@cache
+def _onednn_types() -> tuple[torch.dtype, ...]:
+    if not (torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")):
+        return ()
+    return (torch.float32, torch.bfloat16) if torch.ops.mkldnn._is_mkldnn_bf16_supported() else (torch.float32,)
+
+
+def suits_onednn(values: Tensor) -> bool:
+    """oneDNN is twice as fast as torch's default, MKL, on AMD processors. Its operators have no gradient."""
+    return values.is_cpu and values.dtype in _onednn_types() and not (values.requires_grad and torch.is_grad_enabled())
+
+
 def inner_products(left: Tensor, right: Tensor) -> Tensor:
-    """`left @ right.T`. As a 1x1 convolution it reaches oneDNN, which unlike MKL is fast on AMD processors too."""
-    if not left.is_cpu or left.dtype != torch.float32 or min(len(left), len(right)) < 32:
-        return left @ right.T
-    pixels = left.contiguous()[None, :, None, :].permute(0, 3, 1, 2)
-    return F.conv2d(pixels, right[:, :, None, None]).permute(0, 2, 3, 1).reshape(len(left), len(right))
+    """`left @ right.T`."""
+    if suits_onednn(left) and suits_onednn(right) and left.numel() * len(right) >= _LEAST_ONEDNN_WORK:
+        dense = right if right.T.is_contiguous() else right.contiguous()
+        return torch.ops.mkldnn._linear_pointwise(left, dense, None, "none", [], "")
+    return left @ right.T

@@ -1,6 +1,7 @@
 """Running a trained network quickly, without changing what it computes."""
 
 import copy
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any, TypeVar
@@ -9,7 +10,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.fusion import fuse_conv_bn_eval
 
+from .packed import LinearThenGelu, pack
+
 Network = TypeVar("Network", bound=nn.Module)
+
+_FOLDS_INTO: dict[type, type] = {nn.BatchNorm2d: nn.Conv2d, nn.GELU: nn.Linear}
 
 
 @contextmanager
@@ -26,34 +31,50 @@ def precision(device: torch.device, fast: bool) -> Iterator[None]:
 
 @torch.no_grad()
 def frozen(network: Network, size: int) -> Network:
-    """A copy for inference: channels last, with each batch norm folded into the convolution that feeds it."""
-    plain = copy.deepcopy(network).eval().requires_grad_(False)
-    if any(type(module) is nn.BatchNorm2d for module in plain.modules()):
+    """A copy for inference: channels last, packed, with batch norms and GELUs folded into the layers before them."""
+    plain = _copy(network)
+    if any(map(_can_fold, plain.modules())):
         example = torch.randint(256, (1, size, size, 3), generator=torch.Generator().manual_seed(0))
         expected, foldable = _trace(plain, example.to(next(plain.parameters()).device))
-        for convolution, norm in foldable:
-            layers: Any = map(plain.get_submodule, (convolution, norm))
-            plain.set_submodule(convolution, fuse_conv_bn_eval(*layers))
-            plain.set_submodule(norm, nn.Identity())
-        # Folding is wrong where a convolution's output has a second reader, which only running it shows.
+        for first, second in foldable:
+            plain.set_submodule(first, _fold(*map(plain.get_submodule, (first, second))))
+            plain.set_submodule(second, nn.Identity())
+        # Folding is wrong where a layer's output has a second reader, which only running it shows.
         if (plain(example.to(expected.device)) - expected).norm() > 1e-3 * expected.norm():
-            plain = copy.deepcopy(network).eval().requires_grad_(False)
+            plain = _copy(network)
+    pack(plain)
     return plain.to(memory_format=torch.channels_last)
 
 
+def _copy(network: Network) -> Network:
+    return copy.deepcopy(network).eval().requires_grad_(False)
+
+
+def _can_fold(layer: nn.Module) -> bool:
+    return type(layer) is nn.BatchNorm2d or (type(layer) is nn.GELU and layer.approximate == "none")
+
+
+def _fold(first: Any, second: Any) -> nn.Module:
+    return LinearThenGelu.of(first) if isinstance(second, nn.GELU) else fuse_conv_bn_eval(first, second)
+
+
 def _trace(network: nn.Module, example: Tensor) -> tuple[Tensor, list[tuple[str, str]]]:
+    """The output, and the names of each layer that can be folded and of the one that feeds it."""
     names = {module: name for name, module in network.named_modules()}
-    outputs: dict[Tensor, str] = {}
-    foldable = []
+    makers: dict[Tensor, nn.Module] = {}
+    calls: Counter[nn.Module] = Counter()
+    pairs = []
 
     def watch(module: nn.Module, inputs: Any, output: Tensor) -> None:
-        if type(module) is nn.Conv2d:
-            outputs[output] = names[module]
-        elif inputs[0] in outputs:
-            foldable.append((outputs.pop(inputs[0]), names[module]))
+        calls[module] += 1
+        if not _can_fold(module):
+            makers[output] = module
+        elif type(maker := makers.pop(inputs[0], None)) is _FOLDS_INTO[type(module)]:
+            pairs.append((maker, module))
 
     with ExitStack() as hooks:
         for module in names:
-            if type(module) in (nn.Conv2d, nn.BatchNorm2d):
+            if _can_fold(module) or type(module) in _FOLDS_INTO.values():
                 hooks.enter_context(module.register_forward_hook(watch))
-        return network(example), foldable
+        output = network(example)
+    return output, [(names[first], names[second]) for first, second in pairs if calls[first] == calls[second] == 1]

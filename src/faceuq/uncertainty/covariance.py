@@ -23,7 +23,7 @@ def correlated_uncertainty(layer: LastLayer, features: Tensor, pairs: Tensor) ->
 
     embeddings = layer.embed(features)
     units, length = F.normalize(embeddings), embeddings.norm(dim=1)
-    along = inner_products(units, weight.T.contiguous())
+    along = inner_products(units, weight.T)
     gram = torch.einsum("dci,dcj->cij", by_unit(weight), by_unit(weight))
     sizes = torch.einsum("nci,cij,ncj->nc", by_unit(features), gram, by_unit(features))  # |u_i|^2
     power = length.square() + odds * sizes.sum(1)
@@ -34,7 +34,7 @@ def correlated_uncertainty(layer: LastLayer, features: Tensor, pairs: Tensor) ->
     generator, crossed = torch.Generator().manual_seed(0), torch.zeros_like(length)
     for signs in (torch.randint(2, (_PROBES, sizes.shape[1], 1), generator=generator) * 2 - 1).to(features):
         mixed = inner_products((by_unit(features) * signs).flatten(1), weight)
-        products = by_unit(features * inner_products(mixed, weight.T.contiguous())).sum(2) - signs[:, 0] * sizes
+        products = by_unit(features * inner_products(mixed, weight.T)).sum(2) - signs[:, 0] * sizes
         crossed += 2 * odds**2 * products.square().sum(1) / _PROBES
 
     def one_side(own: Tensor, other: Tensor, score: Tensor) -> Tensor:

@@ -52,7 +52,7 @@ class LastLayer:
         """The variance of z, and the covariance of z with its part along the unit embedding."""
         if self.run == 1:
             squares = self._odds * features.square()
-            along = inner_products(units, self._transposed)
+            along = inner_products(units, self.weight.T)
             return inner_products(squares, self._squared), inner_products(squares * along, self.weight)
         by_channel = self._transposed.view(-1, self.run, len(self.weight))
         parts = torch.bmm(features.unflatten(1, (-1, self.run)).transpose(0, 1), by_channel)
