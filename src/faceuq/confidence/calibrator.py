@@ -50,7 +50,8 @@ class Calibrator(nn.Module):
         for name, size in (("centre", similarities), ("scale", similarities), ("quality_range", 2), ("bounds", 2)):
             self.register_buffer(name, torch.zeros(size))
 
-    def _unbounded(self, evidence: Evidence) -> Tensor:
+    def _inputs(self, evidence: Evidence) -> Tensor:
+        """A row for each similarity, and for the lower and the higher quality, scaled to about unit size."""
         similarities = ((torch.stack(evidence.similarities) - self.centre[:, None]) / self.scale[:, None]).float()
         low, high = self.quality_range
         sides = (
@@ -59,6 +60,10 @@ class Calibrator(nn.Module):
             else low.expand(2, similarities.shape[1])
         )
         context = ((sides.clamp(low, high) - low) / (high - low).clamp(min=1e-12) * 4 - 2).float()
+        return torch.cat([similarities, context])
+
+    def _unbounded(self, inputs: Tensor) -> Tensor:
+        similarities, context = inputs[:-2], inputs[-2:]
         # One row per output keeps each of the many element-wise steps on contiguous memory.
         hidden = F.silu(torch.addmm(self.first.bias[:, None], self.first.weight, context))
         outputs = torch.addmm(self.second.bias[:, None], self.second.weight, hidden)
@@ -69,9 +74,8 @@ class Calibrator(nn.Module):
 
     def forward(self, evidence: Evidence) -> Tensor:
         pairs, chunk = len(evidence.similarities[0]), 2**15 if self.bounds.is_cpu else 2**22
-        return torch.cat(
-            [self._unbounded(evidence.at(slice(start, start + chunk))) for start in range(0, pairs, chunk)]
-        ).clamp_(*self.bounds)
+        parts = (evidence.at(slice(start, start + chunk)) for start in range(0, pairs, chunk))
+        return torch.cat([self._unbounded(self._inputs(part)) for part in parts]).clamp_(*self.bounds)
 
     @classmethod
     def fit(
@@ -90,11 +94,11 @@ class Calibrator(nn.Module):
         batches = torch.cat(
             [draw(weights * chosen, steps * _BATCH // 2).view(steps, -1) for chosen in (mated, ~mated)], dim=1
         )
+        inputs = calibrator._inputs(evidence.at(batches.flatten())).split(_BATCH, dim=1)
+        labels = mated[batches].float()
 
         def loss(step: int) -> Tensor:
-            return F.binary_cross_entropy_with_logits(
-                calibrator._unbounded(evidence.at(batches[step])), mated[batches[step]].float()
-            )
+            return F.binary_cross_entropy_with_logits(calibrator._unbounded(inputs[step]), labels[step])
 
         optimise(calibrator, loss, steps, lr=2e-2, weight_decay=0.03)
         return calibrator

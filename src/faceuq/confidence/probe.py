@@ -15,13 +15,16 @@ from ..io.formats import load_weights, save_weights
 from ..kernels import inner_products
 from ..networks.losses import loser_takes_all
 from ..networks.recognizer import load_strictly
+from ..scoring import score_pairs
 from .fitting import optimise
+from .perceptron import perceptron
 from .views import Views
 
 _HIDDEN = 128
 _COMPONENTS = 512
 _BATCH = 256
 _PAIRS = 20_000
+_CHUNK = 1024  # faces whose stages are worked on together, so that no copy of them all is made
 
 Values = TypeVar("Values", Tensor, Array)
 
@@ -34,9 +37,7 @@ class Description(NamedTuple):
 
 def _whitening(differences: Tensor, shrinkage: float) -> Tensor:
     """The symmetric map that plays down the directions in which one person's images differ."""
-    values, vectors = torch.linalg.eigh(
-        inner_products(differences.T.contiguous(), differences.T.contiguous()) / len(differences)
-    )
+    values, vectors = torch.linalg.eigh(inner_products(differences.T, differences.T) / len(differences))
     values = values.clamp(min=1e-12)
     return (vectors / (values + shrinkage * values.square().sum() / values.sum()).sqrt()) @ vectors.T
 
@@ -44,7 +45,9 @@ def _whitening(differences: Tensor, shrinkage: float) -> Tensor:
 def _is_featureless(images: Tensor) -> Tensor:
     """Blank images and noise have no coarse structure. This catches them whatever the recogniser makes of them."""
     grey = images[..., 1].float()[:, None]
-    return F.adaptive_avg_pool2d(grey, 4).std((1, 2, 3)) < (0.2 * grey.std((1, 2, 3))).clamp(min=1)
+    coarse = F.adaptive_avg_pool2d(grey, 4).std((1, 2, 3))
+    fine = grey.sub_(grey.mean((1, 2, 3), keepdim=True)).square_().mean((1, 2, 3)).sqrt()  # faster than `std`
+    return coarse < (0.2 * fine).clamp(min=1)
 
 
 def _powers(quality: Tensor) -> Tensor:
@@ -72,10 +75,7 @@ class Probe(Estimator):
             "embedding_size": embedding_size,
             "appearance": appearance,
         }
-        self.network = nn.Sequential(nn.Dropout(0.75), nn.Linear(features, _HIDDEN), nn.GELU(), nn.Linear(_HIDDEN, 1))
-        self.gate = nn.Sequential(
-            nn.Dropout(0.3), nn.Linear(features, _HIDDEN // 2), nn.GELU(), nn.Linear(_HIDDEN // 2, 1)
-        )
+        self.network, self.gate = perceptron(features, _HIDDEN, 0.75), perceptron(features, _HIDDEN // 2, 0.3)
         shapes = {
             "centre": (features,),
             "scale": (features,),
@@ -94,17 +94,23 @@ class Probe(Estimator):
         descriptors[:, 1].masked_fill_(_is_featureless(faces.images()), math.inf)
         return descriptors
 
-    def _components(self, standard: Tensor) -> Tensor:
-        """Principal components, and then the length of what they leave out."""
-        components = inner_products(standard, self.basis)
-        rest = (standard.square().sum(1) - components.square().sum(1)).clamp(min=0).sqrt()
-        return torch.cat([components, rest[:, None]], dim=1)
+    def _standard(self, stages: Tensor) -> Tensor:
+        return (stages - self.centre).div_(self.scale)
+
+    def _read(self, stages: Tensor) -> tuple[Tensor, Tensor]:
+        """The quality, and the principal components followed by the length of what they leave out."""
+        qualities, projections = [], []
+        for standard in map(self._standard, stages.split(_CHUNK)):
+            components = inner_products(standard, self.basis)
+            rest = (standard.square().sum(1) - components.square().sum(1)).clamp(min=0).sqrt()
+            qualities.append(self.network(standard)[:, 0])
+            projections.append(torch.cat([components, rest[:, None]], dim=1))
+        return torch.cat(qualities), torch.cat(projections)
 
     def describe(self, units: Tensor, stages: Tensor, gated: bool = True) -> Tensor:
-        standard = (stages - self.centre) / self.scale
-        quality, components = self.network(standard)[:, 0], self._components(standard)
+        quality, components = self._read(stages)
         novelty = (components / self.spread).square().mean(1).sqrt()
-        novelty = novelty.masked_fill(self.gate(standard)[:, 0] > 0, math.inf) if gated else novelty
+        novelty = novelty.masked_fill(self.gate(self._standard(stages))[:, 0] > 0, math.inf) if gated else novelty
         appearance = (components[:, :-1] - _powers(quality) @ self.trend) @ self.discriminants
         whitened = inner_products(units - self.mean_unit, self.whitening)
         return torch.cat([quality[:, None], novelty[:, None], F.normalize(whitened), F.normalize(appearance)], dim=1)
@@ -126,18 +132,21 @@ class Probe(Estimator):
         probe = cls(
             stages.shape[1], min(components, len(stages)), units.shape[1], min(appearance, components, len(stages))
         )
-        probe.centre, probe.scale = stages.mean(0), stages.std(0) + 1e-3 * stages.std(0).median() + 1e-12
-        standard = (stages - probe.centre) / probe.scale
-        probe._fit_quality(views, standard, steps)
+        probe.centre = stages.mean(0)
+        squares = torch.stack([(part - probe.centre).square_().sum(0) for part in stages.split(_CHUNK)])
+        std = (squares.sum(0) / (len(stages) - 1)).sqrt()
+        probe.scale = std + 1e-3 * std.median() + 1e-12
+        probe._fit_quality(views, steps)
 
-        probe.basis = torch.svd_lowrank(standard[:: max(1, len(standard) // 8000)], len(probe.basis))[2].T.contiguous()
-        projected = probe._components(standard)
+        sample = probe._standard(stages[:: max(1, len(stages) // 8000)])
+        probe.basis = torch.svd_lowrank(sample, len(probe.basis))[2].T.contiguous()
+        quality, projected = probe._read(stages)
         probe.spread = (power := projected.square().mean(0)).add(1e-2 * power[:-1].mean()).sqrt()
 
         first, second = views.draw_mated(_PAIRS, 0.15).T
         probe.mean_unit, probe.whitening = units[:faces].mean(0), _whitening(units[first] - units[second], 1.0)
         # Linear discriminants of people, once the part of the features that follows quality is taken out.
-        powers = _powers(probe.network(standard)[:, 0])
+        powers = _powers(quality)
         probe.trend = torch.linalg.lstsq(powers[:faces], projected[:faces, :-1], driver="gelsd").solution
         plain = projected[:, :-1] - powers @ probe.trend
         within = _whitening(plain[first] - plain[second], 0.01)
@@ -158,25 +167,22 @@ class Probe(Estimator):
                     for each, count in zip((faces, non_faces), labels.long().bincount(), strict=True)
                 ]
             )
-            return F.binary_cross_entropy_with_logits(
-                self.gate((batch - self.centre) / self.scale)[:, 0], labels.float()
-            )
+            return F.binary_cross_entropy_with_logits(self.gate(self._standard(batch))[:, 0], labels.float())
 
         optimise(self.gate.requires_grad_(), loss, steps, lr=3e-3, weight_decay=0.1)
 
-    def _fit_quality(self, views: Views, standard: Tensor, steps: int) -> None:
+    def _fit_quality(self, views: Views, steps: int) -> None:
         """PCNet's loss."""
         units, batches = views.units.flatten(0, 1), views.draw_mated(steps * _BATCH, 0.4).view(steps, _BATCH, 2)
-        sides = torch.arange(2 * _BATCH).view(-1, 2)
+        sides, scores = torch.arange(2 * _BATCH).view(-1, 2), score_pairs(units, batches.view(-1, 2)).view(steps, -1)
         last = self.network[-1]
         assert isinstance(last, nn.Linear)
         nn.init.zeros_(last.weight)
         nn.init.constant_(last.bias, 0.5)
 
         def loss(step: int) -> Tensor:
-            return loser_takes_all(
-                self.network(standard[batches[step].flatten()])[:, 0], sides, units[batches[step]].prod(1).sum(1)
-            )
+            stages = views.stages.flatten(0, 1).index_select(0, batches[step].flatten())
+            return loser_takes_all(self.network(self._standard(stages))[:, 0], sides, scores[step])
 
         optimise(self.network, loss, steps, lr=3e-3, weight_decay=0.1)
 

@@ -145,12 +145,13 @@ def _from_images(run: Run, recipe: Recipe) -> Gathered | None:
     non_faces = measure(run, some, observer, readings, NonFaces(), config.seed)["stages"]
     if not run.leads:
         return None
-    embeddings, stages = (torch.from_numpy(np.stack([view[name] for view in measured])) for name in readings)
+    embeddings, stages = (torch.from_numpy(np.stack([view.pop(name) for view in measured])) for name in readings)
     found = torch.from_numpy(is_acquired(measured[0]["status"])) & embeddings.isfinite().all(2).all(0)
     person, photo = (
         torch.tensor(column, dtype=torch.int64) for column in (require_people(faces), measured[0]["photo"])
     )
     views = Views(F.normalize(embeddings, dim=2), stages, person, photo)[found]
+    del embeddings, stages  # `views` holds copies, which are the largest thing in memory
 
     log.info("Fitting the probe on %d folds of the people, and then on all.", FOLDS)
     torch.manual_seed(config.seed)  # as it would be had the cache spared every pass
