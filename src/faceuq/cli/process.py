@@ -1,6 +1,8 @@
 """Settings of the whole process, which a command may change and a library may not."""
 
+import atexit
 import ctypes
+import gc
 import logging
 import os
 import platform
@@ -22,6 +24,10 @@ def prepare_process() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**29)
+    # The libraries make a million objects that never die. Searching them for cycles, again and again while they are
+    # imported and once more at the end, takes a third of a short command.
+    gc.set_threshold(10_000, 10, 100)
+    atexit.register(gc.freeze)
     logger = logging.getLogger("faceuq")
     logger.handlers, logger.propagate = [logging.StreamHandler(sys.stderr)], False
     logger.setLevel(logging.INFO if os.environ.get("LOCAL_RANK", "0") == "0" else logging.WARNING)

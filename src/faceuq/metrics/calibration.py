@@ -6,7 +6,6 @@ from typing import NamedTuple
 import numpy as np
 import torch
 import torch.nn.functional as F
-from scipy.optimize import isotonic_regression
 from scipy.special import xlogy
 from torch import Tensor
 
@@ -44,6 +43,8 @@ def cllr(llr: Values, mated: Values) -> float:
 
 def min_cllr(llr: Values, mated: Values) -> float:
     """Cllr after the best monotone recalibration, by pooling adjacent violators."""
+    from scipy.optimize import isotonic_regression  # slow to import, and `faceuq verify` has no use for it
+
     classes = ScoreDistributions(llr, mated)
     # The non-mated scores between two neighbouring mated ones always pool, so they enter as one block.
     levels, ties = classes.mated.unique_consecutive(return_counts=True)
