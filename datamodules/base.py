@@ -130,7 +130,7 @@ class FaceDataModule(LightningDataModule):
 
     def picture(self, faces: Faces, row: int) -> Array:
         """A face as the recogniser sees it."""
-        return self._batches(faces, [self.degradation], self.seed).face(row).images[self.acquirer.crops[0]]
+        return self._batches(faces, [self.degradation], self.seed).load([row])[0].images[self.acquirer.crops[0]]
 
     def train_dataloader(self) -> DataLoader:
         rows, trainer = self.split[0] if self._training_rows is None else self._training_rows, self.trainer

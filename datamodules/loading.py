@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from faceuq.arrays import Array
 from faceuq.batches import FaceBatch
 from faceuq.hashing import short_hash
 from faceuq.imaging.acquisition import Acquired, Acquirer
+from faceuq.imaging.threads import in_threads
 from faceuq.records import Faces
 from faceuq.workflows.interfaces import Transform
 
@@ -32,21 +34,24 @@ class Batches(Dataset[FaceBatch]):
     transforms: Sequence[Transform]
     seed: int
 
-    def face(self, row: int, number: int | None = None) -> Acquired:
+    def load(self, rows: Sequence[int], number: int | None = None) -> list[Acquired]:
+        acquire = partial(self.acquirer.face, self.faces)
         if not self.transforms and number is None:
-            return self.acquirer.face(self.faces, row)
+            return in_threads(acquire, rows)
         # Seeded by name, not by row or worker, so that a face is degraded alike in any table and process.
-        rng = np.random.default_rng(short_hash(f"{self.seed}/{number}/{self.faces.names[row].as_py()}".encode()))
-        acquired = self.acquirer.face(self.faces, row, None if number is None else rng)
+        keys = (f"{self.seed}/{number}/{self.faces.names[row].as_py()}" for row in rows)
+        rngs = [np.random.default_rng(short_hash(key.encode())) for key in keys]
+        acquired = in_threads(acquire, rows) if number is None else in_threads(acquire, rows, rngs)
+        return list(map(self._transformed, acquired, rngs))  # in turn, since transforms keep their random state
+
+    def _transformed(self, face: Acquired, rng: np.random.Generator) -> Acquired:
         for transform in self.transforms:
             seed = int(rng.integers(2**63))
-            acquired = acquired._replace(
-                images={crop: transform(image, seed) for crop, image in acquired.images.items()}
-            )
-        return acquired
+            face = face._replace(images={crop: transform(image, seed) for crop, image in face.images.items()})
+        return face
 
     def __getitem__(self, draw: Draw) -> FaceBatch:
-        status, images, photo = zip(*(self.face(row, draw.number) for row in draw.rows.tolist()), strict=True)
+        status, images, photo = zip(*self.load(draw.rows.tolist(), draw.number), strict=True)
         person = np.full(len(draw.rows), -1) if self.faces.person is None else self.faces.person[draw.rows]
         return FaceBatch(
             {crop: torch.from_numpy(np.stack([each[crop] for each in images])) for crop in self.acquirer.crops},

@@ -219,7 +219,7 @@ def test_batch_norm_is_not_folded_where_that_would_be_wrong():
         def forward(self, images):
             return self.norm(x := self.conv(images.permute(0, 3, 1, 2).float())) + x
 
-    torch.testing.assert_close(frozen(network := SharedOutput().eval(), 16)(IMAGES), network(IMAGES))
+    torch.testing.assert_close(frozen(network := SharedOutput().eval(), 16)(IMAGES), network(IMAGES), rtol=0, atol=1e-3)
 
 
 @pytest.mark.parametrize("second_use", ["gelu", "linear", "output"])

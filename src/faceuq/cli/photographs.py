@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from ..estimators import LearnedQuality
 from ..imaging.acquisition import Acquirer
 from ..imaging.decoding import ImageFolder
 from ..imaging.status import is_acquired
+from ..imaging.threads import in_threads
 from ..io.formats import to_json
 from ..io.spreadsheet import to_csv
 from ..io.tables import read_table
@@ -90,7 +92,7 @@ def _learned_qualities(
 ) -> list[tuple[float | None, str | None]]:
     results: list[tuple[float | None, str | None]] = []
     for start in range(0, len(faces), 64):
-        batch = [acquirer.face(faces, row) for row in range(start, min(start + 64, len(faces)))]
+        batch = in_threads(partial(acquirer.face, faces), range(len(faces))[start : start + 64])
         qualities = network.network(
             torch.from_numpy(np.stack([each.images[acquirer.crops[0]] for each in batch]))
         ).tolist()

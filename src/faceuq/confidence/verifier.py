@@ -17,6 +17,7 @@ from ..estimators import Observer
 from ..imaging.acquisition import Acquirer
 from ..imaging.decoding import decode, read_file
 from ..imaging.status import Status, UnusableImage, is_acquired
+from ..imaging.threads import in_threads
 from ..kernels import best_device
 from ..pooling import pool_templates
 from ..products import PairProducts
@@ -63,9 +64,12 @@ class Verification:
         return {name: value for name, value in vars(self).items() if name != "faces"}
 
 
-def _load(picture: Picture) -> tuple[str, Array]:
-    if isinstance(picture, Image.Image):
-        picture = np.asarray(ImageOps.exif_transpose(picture).convert("RGB"))
+def _without_pillow(picture: Picture) -> StrPath | bytes | Array:
+    """A Pillow image reads its file on first use, which two threads must not do at once."""
+    return np.asarray(ImageOps.exif_transpose(picture).convert("RGB")) if isinstance(picture, Image.Image) else picture
+
+
+def _load(picture: StrPath | bytes | Array) -> tuple[str, Array]:
     if isinstance(picture, np.ndarray):
         if picture.ndim != 3 or picture.shape[2] != 3 or picture.dtype != np.uint8 or not picture.size:
             raise FaceuqError(
@@ -101,11 +105,11 @@ class Verifier:
             )
         faces = []
         for start in range(0, len(pictures), _BATCH):
-            batch = self._measure([self._acquire(picture) for picture in pictures[start : start + _BATCH]])
+            batch = self._measure(in_threads(self._acquire, map(_without_pillow, pictures[start : start + _BATCH])))
             faces += batch if keep_crops else [face._replace(crop=None) for face in batch]
         return faces
 
-    def _acquire(self, picture: Picture) -> Face:
+    def _acquire(self, picture: StrPath | bytes | Array) -> Face:
         try:
             digest, image = _load(picture)
             status, crops, _ = self.acquirer.image(image)

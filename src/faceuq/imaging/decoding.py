@@ -2,6 +2,7 @@
 
 import io
 import os
+import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -38,6 +39,7 @@ SUFFIXES = frozenset(
     ]
 )
 _FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP", "JPEG2000", "GIF", "AVIF")
+_FILTERS = threading.Lock()  # threads that overlap in `catch_warnings` would leave all warnings silenced
 
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 
@@ -52,9 +54,10 @@ def read_file(path: str | Path) -> bytes:
 def decode(data: bytes, upright: bool = True) -> Array:
     """(height, width, 3) RGB. Grey is repeated, alpha is dropped, 16 bits become 8, and `upright` applies EXIF."""
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(io.BytesIO(data), formats=_FORMATS) as header:
-            if header.width * header.height > limits.PIXELS:
-                raise UnusableImage(Status.TOO_LARGE)
+        with _FILTERS, warnings.catch_warnings(action="ignore"):
+            width, height = Image.open(io.BytesIO(data), formats=_FORMATS).size
+        if width * height > limits.PIXELS:
+            raise UnusableImage(Status.TOO_LARGE)
         image = cv2.imdecode(
             np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR | (0 if upright else cv2.IMREAD_IGNORE_ORIENTATION)
         )

@@ -1,5 +1,6 @@
 """Finding faces with OpenCV's YuNet."""
 
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -23,9 +24,10 @@ class Detector:
         """`weights` is a local file. With None or `"yunet"`, the model comes from the hub when first needed."""
         self.local = None if weights in (None, "yunet") else existing_file(str(weights), "detector file")
         self.sha256 = file_sha256(self.local) if self.local else YUNET.sha256
+        self._idle: list[Any] = []  # a network serves one thread at a time
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"local": self.local, "sha256": self.sha256}
+        return {"local": self.local, "sha256": self.sha256, "_idle": []}
 
     @cached_property
     def path(self) -> Path:
@@ -33,8 +35,9 @@ class Detector:
             "detector=FILE (--detector for faceuq). If the images are aligned crops, pass aligned=true"
         )
 
-    @cached_property
-    def _network(self) -> Any:
+    def _take_network(self) -> Any:
+        with suppress(IndexError):
+            return self._idle.pop()
         try:
             return cv2.FaceDetectorYN.create(
                 "onnx", np.fromfile(self.path, np.uint8), np.empty(0, np.uint8), (320, 320), _THRESHOLD
@@ -43,14 +46,15 @@ class Detector:
             raise FaceuqError(f"{self.path} is not a YuNet model. Use {YUNET.name}.") from error
 
     def __call__(self, image: Array) -> list[Location]:
-        longest = max(image.shape[:2])
+        longest, network = max(image.shape[:2]), self._take_network()
         for side in _SIDES:
             small = resize(image, side / longest)
             padded = cv2.copyMakeBorder(cv2.cvtColor(small, cv2.COLOR_RGB2BGR), *[_BORDER] * 4, cv2.BORDER_CONSTANT)
-            self._network.setInputSize(padded.shape[1::-1])
-            rows = self._network.detect(padded)[1]
+            network.setInputSize(padded.shape[1::-1])
+            rows = network.detect(padded)[1]
             if rows is not None or side >= longest:
                 break
+        self._idle.append(network)
         faces = []
         for row in [] if rows is None else rows:
             points = (row[:14].reshape(7, 2) - _BORDER) * longest / side

@@ -63,7 +63,7 @@ def _trace(network: nn.Module, example: Tensor) -> tuple[Tensor, list[tuple[str,
     names = {module: name for name, module in network.named_modules()}
     makers: dict[Tensor, nn.Module] = {}
     calls: Counter[nn.Module] = Counter()
-    pairs = []
+    pairs: list[tuple[Any, nn.Module]] = []
 
     def watch(module: nn.Module, inputs: Any, output: Tensor) -> None:
         calls[module] += 1

@@ -14,7 +14,7 @@ from ..kernels import suits_onednn
 
 class _Packed(nn.Module):
     weight: Tensor
-    bias: Tensor | None
+    bias: Any
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in self.__dict__.items() if name != "_packed"}
