@@ -12,6 +12,8 @@ from ..arrays import Values, as_floats, as_matrix, like
 from ..errors import FaceuqError, check_rate
 from ..kernels import inner_products
 
+_CPU_VALUES = 2**18  # worked on together, so that they stay in the processor's cache
+
 
 def dropout_mask(shape: tuple[int, ...], rate: float, generator: torch.Generator) -> Tensor:
     return (torch.rand(shape, generator=generator) >= rate) / (1 - rate)
@@ -54,10 +56,14 @@ class LastLayer:
             squares = self._odds * features.square()
             along = inner_products(units, self.weight.T)
             return inner_products(squares, self._squared), inner_products(squares * along, self.weight)
-        by_channel = self._transposed.view(-1, self.run, len(self.weight))
-        parts = torch.bmm(features.unflatten(1, (-1, self.run)).transpose(0, 1), by_channel)
-        along = torch.einsum("cnd,nd->cn", parts, units)
-        return self._odds * parts.square().sum(0), self._odds * torch.einsum("cnd,cn->nd", parts, along)
+        inputs, weights = features.unflatten(1, (-1, self.run)), self._transposed.view(-1, self.run, len(self.weight))
+        step = max(1, (_CPU_VALUES if units.is_cpu else 64 * _CPU_VALUES) // max(1, units.numel()))
+        variance, covariance = units.new_zeros(2, min(step, len(weights)), *units.shape)
+        for channels, weight in zip(inputs.split(step, dim=1), weights.split(step), strict=True):
+            parts = torch.bmm(channels.transpose(0, 1), weight)  # what each channel adds to z
+            variance[: len(parts)].addcmul_(parts, parts)
+            covariance[: len(parts)].addcmul_(parts, (parts * units).sum(2, keepdim=True))
+        return self._odds * variance.sum(0), self._odds * covariance.sum(0)
 
     def std(self, features: Tensor, embeddings: Tensor) -> Tensor:
         """The standard deviation of the unit embedding, per dimension. docs/methods.md has the formula."""
