@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from faceuq.hashing import short_hash
 from faceuq.io.formats import check_stamp, stamp
 from faceuq.metrics.classes import Rows
 
+_OPTIMIZERS: dict[str, Any] = {"sgd": partial(torch.optim.SGD, momentum=0.9), "adamw": torch.optim.AdamW}
+
 
 @dataclass(frozen=True)
 class Optimization:
@@ -29,7 +32,7 @@ class Optimization:
     patience: int = 2
 
     def __post_init__(self) -> None:
-        check_choice("model.optimization.optimizer", self.optimizer, ("sgd", "adamw"))
+        check_choice("model.optimization.optimizer", self.optimizer, tuple(_OPTIMIZERS))
         check_choice("model.optimization.schedule", self.schedule, ("plateau", "cosine"))
 
 
@@ -59,13 +62,11 @@ class Learner(LightningModule):
 
     def configure_optimizers(self) -> Any:
         settings = self.optimization
-        optimizer: torch.optim.Optimizer
-        if settings.optimizer == "sgd":
-            optimizer = torch.optim.SGD(
-                self.parameters(), settings.lr, momentum=0.9, weight_decay=settings.weight_decay
-            )
-        else:
-            optimizer = torch.optim.AdamW(self.parameters(), settings.lr, weight_decay=settings.weight_decay)
+        optimizer = _OPTIMIZERS[settings.optimizer](
+            self.parameters(), settings.lr, weight_decay=settings.weight_decay, fused=True
+        )
+        # Lightning will not clip for an optimiser that offers to unscale gradients itself, as fused ones do.
+        optimizer._step_supports_amp_scaling = False
         if settings.schedule == "cosine":
             steps = max(20, int(self.trainer.estimated_stepping_batches))
             scheduler = OneCycleLR(optimizer, settings.lr, steps, pct_start=0.1, cycle_momentum=False)
