@@ -15,7 +15,7 @@ from faceuq.records import DataSet, Faces, Pairs
 from .base import FaceDataModule
 from .embedding_files import StoredEmbeddings, read_embeddings
 from .names import match
-from .pairs import COLUMNS, REQUIRED, identify, read_pair_table
+from .pairs import COLUMNS, REQUIRED, identify, people_by_folder, read_pair_table
 
 
 class Embeddings(FaceDataModule):
@@ -33,8 +33,8 @@ class Embeddings(FaceDataModule):
             faces = faces.with_people(stored.people)
         elif pairs is not None:
             faces = identify(faces, pairs)
-        elif (folders := pc.extract_regex(names, r"(?P<folder>[^/]+)/[^/]+$")).null_count == 0:
-            faces = faces.with_people(folders.field("folder"))
+        elif (named := people_by_folder(faces)) is not None:
+            faces = named
         else:
             raise FaceuqError(f"{stored.path} does not say who is who. Add a `person` column, or pass data.pairs=FILE.")
         return DataSet(faces, pairs, embeddings=stored.embeddings)

@@ -56,11 +56,15 @@ def _refuse_contradictions(table: Table, pairs: Pairs) -> None:
         )
 
 
+def people_by_folder(faces: Faces) -> Faces | None:
+    """None unless every name is in a folder."""
+    folders = pc.extract_regex(faces.names, r"(?P<folder>[^/]+)/[^/]+$")
+    return None if folders.null_count else faces.with_people(folders.field("folder"))
+
+
 def identify(faces: Faces, pairs: Pairs) -> Faces:
     """People are the folders if every label agrees with them, and otherwise chains of mated pairs."""
-    folders = pc.extract_regex(faces.names, r"(?P<folder>[^/]+)/[^/]+$")
-    if not folders.null_count:
-        named = faces.with_people(folders.field("folder"))
+    if (named := people_by_folder(faces)) is not None:
         assert named.person is not None
         if np.array_equal(np.equal(*named.person[pairs.index].T), pairs.mated):
             return named
