@@ -21,6 +21,7 @@ from faceuq.records import DataSet, Faces, Pairs, Templates, encode
 from .base import FaceDataModule
 from .layouts import find_file, find_optional, image_folder
 
+_PIECE = 2**18  # pairs that are looked up together, in the processor's cache
 _BOX = ("face_x", "face_y", "face_width", "face_height")
 _ATTRIBUTES = ("gender", "age", "skintone", "indoor_outdoor")
 
@@ -34,8 +35,9 @@ def read_template_pairs(path: Path, ids: Array, labelled: bool) -> tuple[Array, 
     place[ids + 1] = np.arange(len(ids))
     index = np.empty((2, len(table)), np.int32)
     for side in (0, 1):
-        shifted = (as_tensor(table.integers(side)) + 1).clamp_(0, len(place) - 1)
-        torch.index_select(as_tensor(place), 0, shifted, out=as_tensor(index[side]))
+        listed, found = (as_tensor(values).split(_PIECE) for values in (table.integers(side), index[side]))
+        for piece, out in zip(listed, found, strict=True):
+            torch.index_select(as_tensor(place), 0, (piece + 1).clamp_(0, len(place) - 1), out=out)
         table.check(index[side] >= 0, side, "which is not in the template lists.")
     return index.T, table
 

@@ -8,6 +8,7 @@ os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
 
 import pytest
+import torch
 from helpers import ROOT, TINY, run
 
 from faceuq.datamodules.synthetic import write_faces
@@ -16,6 +17,13 @@ from faceuq.datamodules.synthetic import write_faces
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["FACEUQ_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture
+def threads():
+    torch.set_num_threads(4)
+    yield
+    torch.set_num_threads(1)
 
 
 @pytest.fixture(scope="session")

@@ -44,6 +44,21 @@ def test_det_eer_and_nearest_point_match_scikit_learn(seed, decimals):
         )
 
 
+@cases
+def test_long_lists_that_are_sorted_in_part_give_the_same_figures(seed, decimals):
+    scores, mated, quality = random_scores(seed, 200_000, decimals)
+    classes = ScoreDistributions(scores, mated)
+    for fmr in (1e-3, 1e-5 * 3, 0.1):
+        threshold = threshold_for(scores[~mated], fmr)
+        errors = (scores[~mated] >= threshold).mean(), (scores[mated] < threshold).mean()
+        assert classes.at_fmr(fmr) == pytest.approx((threshold, *errors), abs=1e-12)
+    assert classes.at_threshold(torch.tensor(0.0)).fmr == (scores[~mated] >= 0).mean()
+    curve = metrics.error_vs_reject(scores, mated, quality, 1e-3, "refit")
+    for percent in (0, 17, 40):
+        kept = quality >= np.sort(quality)[percent * 2000]
+        assert curve.error[percent] == (scores[kept & mated] < threshold_for(scores[kept & ~mated], 1e-3)).mean()
+
+
 def test_the_target_is_read_as_typed():
     assert metrics.fnmr_at_fmr(np.arange(101), np.arange(101) == 100, 0.29).fmr == 0.29
 

@@ -16,6 +16,7 @@ from test_recognizers import export
 from faceuq import FaceuqError, Verifier, load_recognizer, metrics
 from faceuq.confidence import cross_fitting
 from faceuq.confidence.calibrator import Calibrator, Evidence
+from faceuq.confidence.perceptron import perceptron
 from faceuq.confidence.probe import Probe
 from faceuq.confidence.views import Views
 from faceuq.hashing import file_sha256
@@ -136,6 +137,29 @@ def test_verify_is_symmetric_follows_bayes_and_takes_any_form_of_image(verifier,
     assert result.p_same == pytest.approx(result.likelihood_ratio / (result.likelihood_ratio + 99))
     for first, second in ((b, a), (str(a), b.read_bytes()), (Image.open(a), np.asarray(Image.open(b)))):
         assert loaded.verify(first, second).likelihood_ratio == pytest.approx(result.likelihood_ratio, rel=0.05)
+
+
+@pytest.mark.usefixtures("threads")
+def test_faces_examined_together_in_threads_are_those_examined_alone(verifier, faces):
+    loaded, files = Verifier.load(verifier), sorted(faces.glob("*/*.jpg"))[:70]
+    unread = Image.open(files[0])
+    together = loaded.examine([unread, unread, b"broken", *files])
+    alone = [loaded.examine([each])[0] for each in (unread, unread, b"broken", *files)]
+    assert [face[:2] for face in together] == [face[:2] for face in alone]
+    assert [face.quality for face in together] == pytest.approx([face.quality for face in alone], abs=1e-4)
+
+
+def test_the_perceptron_has_the_gradients_and_dropout_of_a_plain_one():
+    torch.manual_seed(0)
+    network, features = perceptron(300, 64, 0.75), torch.randn(256, 300)
+    first, second = (network[0](torch.ones_like(features)) for _ in range(2))
+    assert first.unique().tolist() == [0, 4]
+    assert float(((first > 0) & (second > 0)).float().mean()) == pytest.approx(0.25**2, abs=0.005)
+    plain = torch.nn.Sequential(torch.nn.Identity(), torch.nn.Linear(300, 64), torch.nn.GELU(), torch.nn.Linear(64, 1))
+    plain.load_state_dict(network.state_dict())
+    torch.testing.assert_close(
+        *(torch.autograd.grad(each(features).square().mean(), [*each.parameters()]) for each in (network.eval(), plain))
+    )
 
 
 def test_a_set_is_judged_by_its_best_face(verifier, faces):

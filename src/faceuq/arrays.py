@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 from torch import Tensor
 
 from .errors import FaceuqError
+from .kernels import empty
 
 Array = NDArray[Any]
 Values = ArrayLike | Tensor
@@ -17,8 +18,9 @@ Values = ArrayLike | Tensor
 def as_tensor(values: Values, device: torch.device | None = None) -> Tensor:
     """Shares memory with `values` where it can, so callers never write to the result."""
     if not isinstance(values, Tensor):
+        array = np.asarray(values)
         with warnings.catch_warnings(action="ignore", category=UserWarning):  # read-only arrays are only read
-            values = torch.from_numpy(np.asarray(values, order="C"))
+            values = torch.from_numpy(array if np.isfortran(array) else np.asarray(array, order="C"))
     return values.detach().to(device)
 
 
@@ -42,7 +44,7 @@ def as_matrix(values: Values, what: str) -> Tensor:
     matrix = as_floats(values)
     if matrix.ndim != 2:
         raise FaceuqError(f"{what} must have one row per face, but the shape is {tuple(matrix.shape)}.")
-    return matrix
+    return matrix.contiguous()
 
 
 def row_norms(embeddings: Tensor) -> Tensor:
@@ -54,4 +56,4 @@ def row_norms(embeddings: Tensor) -> Tensor:
 
 
 def unit_rows(embeddings: Tensor) -> Tensor:
-    return embeddings / row_norms(embeddings)[:, None]
+    return torch.div(embeddings, row_norms(embeddings)[:, None], out=empty(embeddings, *embeddings.shape))

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+_PIECE = 2**16  # values of a long vector that stay in the processor's cache together
 _LEAST_ONEDNN_WORK = 2**20  # multiplications, below which setting it up takes longer than it saves
 
 
@@ -20,28 +21,26 @@ def has_bfloat16(on_gpu: bool) -> bool:
     return torch.cpu._is_avx512_bf16_supported()
 
 
-def sort(values: Tensor) -> Tensor:
-    """Ascending. NumPy's vectorised sort is some twenty times faster than torch's on a CPU."""
-    return torch.from_numpy(np.sort(values.numpy())) if values.is_cpu else values.sort().values
+def empty(like: Tensor, *shape: int) -> Tensor:
+    """NumPy asks for huge pages, so its large arrays are several times as quick to fill for the first time."""
+    return torch.from_numpy(np.empty(shape, like.numpy().dtype)) if like.is_cpu else like.new_empty(shape)
 
 
 def select(values: Tensor, mask: Tensor) -> Tensor:
-    """`values[mask]`, without the index array that torch builds on a CPU."""
-    return torch.from_numpy(values.numpy()[mask.numpy()]) if values.is_cpu else values[mask]
+    """`values[mask]`, for a mask of rows. On a CPU it goes piece by piece, with no branch per value and no long index."""
+    if not values.is_cpu:
+        return values[mask]
+    source, wanted = values.numpy(), mask.numpy()
+    chosen, filled = np.empty((count(mask), *source.shape[1:]), source.dtype), 0
+    for start in range(0, len(source), _PIECE):
+        places = np.flatnonzero(wanted[start : start + _PIECE])
+        source[start : start + _PIECE].take(places, 0, out=chosen[filled : filled + len(places)], mode="clip")
+        filled += len(places)
+    return torch.from_numpy(chosen)
 
 
 def count(mask: Tensor) -> int:
     return int(np.count_nonzero(mask.numpy()) if mask.is_cpu else mask.count_nonzero())
-
-
-def distinct(numbers: Tensor, size: int) -> Tensor:
-    """Which of the numbers below `size` occur."""
-    present = torch.zeros(size, dtype=torch.bool, device=numbers.device)
-    if numbers.is_cpu:
-        present.numpy()[numbers.numpy()] = True
-    else:
-        present[numbers] = True
-    return present.nonzero()[:, 0]
 
 
 @cache

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from .errors import FaceuqError
-from .kernels import distinct, inner_products
+from .kernels import empty, inner_products
 
 _DENSE_WASTE = 12  # a matrix product may compute this many cells per wanted pair and still win
 _SLAB_CELLS = 2**22
@@ -33,8 +33,9 @@ class _Dense:
         self.sides, self.used, self.places = sides, used, [_places(each, rows) for each in used]
 
     def fill(self, products: Tensor, left: Tensor, right: Tensor) -> None:
-        (row, column), right = self.sides, right[self.used[1]]
-        slab = 256 * max(1, (_SLAB_CELLS if right.is_cpu else 16 * _SLAB_CELLS) // (256 * len(right)))
+        (row, column), probes = self.sides, self.used[1]
+        right = torch.index_select(right, 0, probes, out=empty(right, len(probes), right.shape[1]))
+        slab = 128 * max(1, (_SLAB_CELLS if right.is_cpu else 16 * _SLAB_CELLS) // (128 * len(right)))
         edges = [*torch.searchsorted(row, self.used[0][::slab].int()).tolist(), len(row)]
         for number, references in enumerate(self.used[0].split(slab)):
             wanted = slice(edges[number], edges[number + 1])
@@ -86,15 +87,15 @@ class PairProducts:
             if lowest < 0 or highest >= rows:
                 raise FaceuqError(f"pairs name rows {lowest} to {highest}, but there are {rows} embeddings.")
             sides = [side.int().contiguous() for side in pairs.T]
-            used = [distinct(side, rows) for side in sides]
+            used = [side.bincount().nonzero()[:, 0] for side in sides]
             dense = len(used[0]) * len(used[1]) <= _DENSE_WASTE * len(pairs) and len(used[1]) < 2**22
             self._plan = _Dense(sides, used, rows) if dense else _Sparse(sides, rows)
 
     def __call__(self, left: Tensor, right: Tensor) -> Tensor:
-        products = left.new_empty(self._count)
+        products = empty(left, self._count)
         if self._plan:
             with torch.autocast(left.device.type, enabled=False):
-                self._plan.fill(products, left, right)
+                self._plan.fill(products, left.contiguous(), right.contiguous())
         return products
 
     def uncertainty(self, units: Tensor, std: Tensor) -> Tensor:

@@ -6,10 +6,11 @@ import torch
 from torch import Tensor
 
 from ..confidence.judgement import Action
-from ..kernels import count, select, sort
+from ..kernels import count, select
 from ..metrics.calibration import cllr, min_cllr, reliability
 from ..metrics.intervals import rate_interval
 from ..metrics.operating_points import ScoreDistributions
+from ..sorting import sort
 from .results import Chart, Finding, Section, Series, Table, percent
 from .study import Study
 

@@ -10,10 +10,11 @@ from ..arrays import Array, as_tensor, unit_rows
 from ..confidence.judgement import Judgement
 from ..errors import FaceuqError, check_choice
 from ..imaging.status import is_acquired
-from ..kernels import count, sort
+from ..kernels import count
 from ..pooling import pool_templates
 from ..products import PairProducts
 from ..records import DataSet, Faces, Pairs
+from ..sorting import sort
 
 
 @dataclass

@@ -7,8 +7,9 @@ import torch
 from torch import Tensor
 
 from ..arrays import as_array
-from ..kernels import count, select, sort
+from ..kernels import count, select
 from ..metrics.reject import LIMIT, fixed_curve, oracle_risk
+from ..sorting import sort
 from ..uncertainty.decision import intuitive_confidence, propagated_confidence
 from .ranking import EXTENT, GRID, NEGLIGIBLE, Contest, curve_series
 from .results import Chart, Finding, HeatMaps, Panel, Section, Series, Table, label

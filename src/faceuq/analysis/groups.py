@@ -11,10 +11,11 @@ from torch import Tensor
 from .. import limits
 from ..arrays import Array
 from ..confidence.judgement import Action
-from ..kernels import count, select, sort
+from ..kernels import count, select
 from ..metrics.intervals import rate_interval
 from ..metrics.reject import LIMIT
 from ..records import encode
+from ..sorting import sort
 from .results import Finding, Section, Table, label
 from .study import Study
 

@@ -8,6 +8,7 @@ import os
 import platform
 import sys
 import warnings
+from contextlib import suppress
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -17,7 +18,17 @@ def debugging() -> bool:
     return bool(os.environ.get("FACEUQ_DEBUG"))
 
 
+def _is_zen_4() -> bool:
+    with suppress(OSError), open("/proc/cpuinfo") as file:
+        first = file.read(4096)
+        return "AuthenticAMD" in first and "cpu family\t: 25\n" in first and "avx512f" in first
+    return False
+
+
 def prepare_process() -> None:
+    # One instruction of NumPy's AVX-512 sort is so slow on this processor that its AVX2 sort is seven times as fast.
+    if _is_zen_4() and "NPY_ENABLE_CPU_FEATURES" not in os.environ:
+        os.environ.setdefault("NPY_DISABLE_CPU_FEATURES", "X86_V4 AVX512_SKX AVX512_ICL AVX512_SPR")
     # By default each large tensor is mapped afresh, and its page faults take a third of a small network's time.
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     if platform.libc_ver()[0] == "glibc":

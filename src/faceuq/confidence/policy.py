@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from ..analysis.results import percent
-from ..kernels import select, sort
+from ..kernels import select
 from ..metrics.intervals import SharedPeople, rate_interval
 from ..metrics.operating_points import next_above
+from ..sorting import sort
 from .judgement import Action
 
 

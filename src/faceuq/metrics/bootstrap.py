@@ -6,7 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..kernels import inner_products, select, sort
+from ..kernels import inner_products, select
+from ..sorting import sort
 from .intervals import Interval
 from .reject import LIMIT, step_area
 

@@ -9,7 +9,8 @@ from torch import Tensor
 
 from ..arrays import Values, as_tensor
 from ..errors import FaceuqError
-from ..kernels import count, select, sort
+from ..kernels import count, select
+from ..sorting import sort
 
 
 class Interval(NamedTuple):

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from fractions import Fraction
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import torch
@@ -10,7 +11,8 @@ from torch import Tensor
 
 from ..arrays import Values, as_tensor, like
 from ..errors import FaceuqError, check_rate
-from ..kernels import count, select, sort
+from ..kernels import count, select
+from ..sorting import sort, sort_end
 from .inputs import check_both_classes, labelled
 
 
@@ -47,36 +49,58 @@ def next_above(scores: Tensor) -> Tensor:
 
 
 class ScoreDistributions:
-    """Both classes' scores, sorted once, from which any operating point is a look-up."""
+    """Both classes' scores, sorted once and only as far as is asked, from which any operating point is a look-up."""
 
     def __init__(self, scores: Values, mated: Values) -> None:
         values, labels = labelled(scores, mated)
-        self.mated, self.non_mated = sort(select(values, labels)), sort(select(values, ~labels))
-        check_both_classes(len(self.mated), len(self.non_mated))
+        self._mated, self._non_mated = select(values, labels), select(values, ~labels)
+        check_both_classes(len(self._mated), len(self._non_mated))
+        self._highest = values.new_empty(0)
+
+    @cached_property
+    def mated(self) -> Tensor:
+        self._mated = sort(self._mated)
+        return self._mated
+
+    @property
+    def non_mated(self) -> Tensor:
+        self._non_mated = self.highest_non_mated(len(self._non_mated))
+        return self._non_mated
+
+    def highest_non_mated(self, count: int) -> Tensor:
+        """Ascending: at least `count` of them, or all that there are."""
+        if len(self._highest) < min(count, len(self._non_mated)):
+            self._highest = sort_end(self._non_mated, count, highest=True)
+        return self._highest
 
     def _errors(self, thresholds: Tensor) -> tuple[Tensor, Tensor]:
-        false_matches = len(self.non_mated) - torch.searchsorted(self.non_mated, thresholds)
-        return false_matches, torch.searchsorted(self.mated, thresholds)
+        enough = len(self._highest) and (thresholds >= self._highest[0]).all()
+        top = self._highest if enough else self.non_mated
+        return len(top) - torch.searchsorted(top, thresholds), torch.searchsorted(self.mated, thresholds)
 
     def rates(self, thresholds: Tensor) -> tuple[Tensor, Tensor]:
         """FMR and FNMR at each threshold."""
         false_matches, false_non_matches = self._errors(thresholds.to(self.mated))
-        return false_matches.double() / len(self.non_mated), false_non_matches.double() / len(self.mated)
+        return false_matches.double() / len(self._non_mated), false_non_matches.double() / len(self.mated)
 
     def at_threshold(self, threshold: Tensor) -> OperatingPoint:
         return OperatingPoint(float(threshold), *map(float, self.rates(threshold)))
 
     def resolves(self, fmr: float) -> bool:
-        return allowed_false_matches(fmr, len(self.non_mated)) > 0
+        return allowed_false_matches(fmr, len(self._non_mated)) > 0
 
-    def at_fmr(self, fmr: float) -> OperatingPoint:
-        """The lowest threshold whose FMR does not exceed the target."""
+    def threshold(self, fmr: float) -> Tensor:
+        """The lowest whose FMR does not exceed the target."""
         if not self.resolves(fmr):
             raise FaceuqError(
-                f"{len(self.non_mated):,} non-mated pairs cannot resolve an FMR of {fmr:g}. "
+                f"{len(self._non_mated):,} non-mated pairs cannot resolve an FMR of {fmr:g}. "
                 f"That takes at least {math.ceil(1 / fmr):,}: add pairs, or raise the target."
             )
-        return self.at_threshold(next_above(self.non_mated[-1 - allowed_false_matches(fmr, len(self.non_mated))]))
+        depth = allowed_false_matches(fmr, len(self._non_mated)) + 1
+        return next_above(self.highest_non_mated(depth)[-depth])
+
+    def at_fmr(self, fmr: float) -> OperatingPoint:
+        return self.at_threshold(self.threshold(fmr))
 
     def nearest(self, fmr: float) -> OperatingPoint:
         """InsightFace's rule: the corner of the ROC nearest to the target, which may exceed it."""

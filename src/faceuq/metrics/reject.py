@@ -10,9 +10,10 @@ from torch import Tensor
 
 from ..arrays import Values, as_floats, as_tensor, like
 from ..errors import FaceuqError, check_choice
-from ..kernels import select, sort
+from ..kernels import select
+from ..sorting import sort, sort_end
 from .inputs import labelled, per_pair
-from .operating_points import ScoreDistributions, allowed_false_matches, fnmr_at_fmr, next_above
+from .operating_points import ScoreDistributions, allowed_false_matches, next_above
 
 LIMIT = 0.2
 REFIT_GRID = tuple(percent / 100 for percent in range(41))
@@ -48,15 +49,20 @@ class RejectCurve:
         return as_tensor(self.error)[torch.searchsorted(rejected, as_floats(shares).to(rejected), right=True) - 1]
 
 
+def _reaching(values: Tensor, cuts: Tensor) -> Tensor:
+    """How many values are at or above each of the ascending cuts."""
+    return len(values) - torch.searchsorted(sort(select(values, values < cuts[-1])), cuts)
+
+
 def fixed_curve(wrong: Tensor, quality: Tensor, extent: float = 1.0) -> RejectCurve:
     """The share of `wrong` among the pairs that remain, up to `extent` rejected."""
     total = len(wrong)
     if not total:
         raise FaceuqError("There is no pair of the kind that this curve is about.")
-    levels, ties = sort(quality)[: math.floor(extent * total) + 1].unique_consecutive(return_counts=True)
+    shown = math.floor(extent * total) + 1
+    levels, ties = sort_end(quality, shown)[:shown].unique_consecutive(return_counts=True)
     gone = ties.cumsum(0) - ties
-    wrong_qualities = sort(select(quality, wrong))
-    remaining = len(wrong_qualities) - torch.searchsorted(wrong_qualities, levels)
+    remaining = _reaching(select(quality, wrong), levels)
     return RejectCurve(gone.double() / total, remaining.double() / (total - gone), "fixed", extent)
 
 
@@ -70,38 +76,37 @@ class RefitCurves:
         self.shares = shares
         self._scores, self._mated, self._quality = scores, mated, quality
         # A pair stays when its quality reaches the cut, so tied pairs stay or go together.
-        ranked = sort(quality)
-        self._cuts = ranked[(shares * len(ranked) + 1e-6).long()]
+        places = (shares * len(quality) + 1e-6).long()
+        lowest = sort_end(quality, int(places[-1]) + 1)
+        self._cuts = lowest[places]
         self._mated_scores, self._mated_quality = select(scores, mated), select(quality, mated)
-        ranked_mated = sort(self._mated_quality)
-        self._mated_left = len(ranked_mated) - torch.searchsorted(ranked_mated, self._cuts)
-        self._non_mated_left = len(ranked) - torch.searchsorted(ranked, self._cuts) - self._mated_left
+        self._mated_left = _reaching(self._mated_quality, self._cuts)
+        self._non_mated_left = len(quality) - torch.searchsorted(lowest, self._cuts) - self._mated_left
 
     def curve(self, fmr: float, everything: ScoreDistributions) -> RejectCurve:
         """The curve, for as many levels as leave enough pairs to resolve the target."""
-        everything.at_fmr(fmr)
+        everything.threshold(fmr)  # refuses a target that is out of reach
         allowed = [allowed_false_matches(fmr, left) for left in self._non_mated_left.tolist()]
         levels = sum(bool(wrong and left) for wrong, left in zip(allowed, self._mated_left.tolist(), strict=True))
-        thresholds = self._thresholds(allowed[:levels], everything.non_mated)
+        thresholds = self._thresholds(allowed[:levels], everything)
         low = self._mated_scores < thresholds.max()
         scores, quality = select(self._mated_scores, low), select(self._mated_quality, low)
         # Pairs below every threshold are errors at each level, so a sort counts them.
         always = scores < thresholds.min()
-        certain = sort(select(quality, always))
-        scores, quality = select(scores, ~always), select(quality, ~always)
         cuts = self._cuts[:levels]
-        errors = torch.stack(
+        errors = _reaching(select(quality, always), cuts)
+        scores, quality = select(scores, ~always), select(quality, ~always)
+        errors += torch.stack(
             [((quality >= cut) & (scores < at)).sum() for cut, at in zip(cuts, thresholds, strict=True)]
         )
-        errors += len(certain) - torch.searchsorted(certain, cuts)
         shares = self.shares[:levels]
         return RejectCurve(shares, errors.double() / self._mated_left[:levels], "refit", float(shares[-1]))
 
-    def _thresholds(self, allowed: list[int], non_mated: Tensor) -> Tensor:
+    def _thresholds(self, allowed: list[int], everything: ScoreDistributions) -> Tensor:
         """Only the top non-mated scores can set a threshold. Take more of them until every level has enough."""
         depth = 4 * (allowed[0] + 1)
         while True:
-            top = (self._scores >= non_mated[-min(depth, len(non_mated))]) & ~self._mated
+            top = (self._scores >= everything.highest_non_mated(depth)[-depth:][0]) & ~self._mated
             scores, order = select(self._scores, top).sort(descending=True)
             quality = select(self._quality, top)[order]
             found = [scores[quality >= cut][wrong : wrong + 1] for cut, wrong in zip(self._cuts, allowed, strict=False)]
@@ -111,7 +116,7 @@ class RefitCurves:
 
 
 def _threshold(scores: Tensor, mated: Tensor, fmr: float, threshold: str | float) -> float:
-    return fnmr_at_fmr(scores, mated, fmr).threshold if isinstance(threshold, str) else float(threshold)
+    return float(ScoreDistributions(scores, mated).threshold(fmr) if isinstance(threshold, str) else threshold)
 
 
 def _like(curve: RejectCurve, scores: Values) -> RejectCurve:
