@@ -6,40 +6,50 @@ from pathlib import Path
 
 import torch
 
-from . import commands, loading, networks, scoring, training
+from . import calls, commands, ijbc, loading, machine, networks, scoring, training
+from .harness import Inputs, Row
 
 JOBS = {
     job.__name__: job
     for job in (
-        *(scoring.machine, scoring.sets, scoring.scattered, scoring.refit),
-        *(networks.spread, networks.embedding, networks.probe),
-        *(loading.index, loading.batches, training.pcnet, training.loader),
-        *(commands.ijbc, commands.everyday),
+        *(machine.machine, scoring.sets, scoring.scattered, scoring.refit),
+        *(networks.spread, networks.embedding, networks.probe, training.pcnet, training.loader),
+        *(ijbc.ijbc, commands.startup, commands.images, commands.tables, calls.functions, calls.verifier),
+        *(loading.index, loading.batches, loading.detection),
     )
 }
+
+
+def _line(row: Row) -> str:
+    figures = (row.baseline_seconds, row.seconds, row.ratio, row.peak_gb)
+    share = f"{row.least_seconds / row.seconds:.0%}" if row.least_seconds else ""
+    cells = [row.job, *("" if value is None else f"{value:.3g}" for value in figures), share, row.remark]
+    return f"| {' | '.join(cells)} |"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
     parser.add_argument("jobs", nargs="*", help=f"any of: {', '.join(JOBS)} (default: all)")
-    parser.add_argument("--data", type=Path, help="keep the generated data in this folder, for later runs")
+    for name, text in {
+        "data": "keep the generated data in this folder, for later runs",
+        "faces": "aligned faces in a folder per person: with --models, the job pcnet trains on these",
+        "photographs": "photographs of faces, which the job detection needs, with --models",
+        "models": "a folder that holds EdgeFace-XS and YuNet",
+    }.items():
+        parser.add_argument(f"--{name}", type=lambda path: Path(path).resolve(), metavar="DIR", help=text)
     options = parser.parse_args()
     if unknown := set(options.jobs) - set(JOBS):
         parser.error(f"there is no job named {unknown.pop()}")
-    print(
-        f"{torch.cuda.get_device_name() if torch.cuda.is_available() else 'CPU'}, {torch.get_num_threads()} threads,"
-        f" torch {torch.__version__}\n"
-    )
-    print("| Job | Baseline, s | faceuq, s | Ratio | Peak, GB | |\n|---|--:|--:|--:|--:|---|")
+    if (options.faces or options.photographs) and not options.models:
+        parser.error("--faces and --photographs need --models")
+    device = torch.cuda.get_device_name() if torch.cuda.is_available() else "CPU"
+    print(f"{device}, {torch.get_num_threads()} threads, torch {torch.__version__}\n")
+    print("| Job | Baseline, s | faceuq, s | Ratio | Peak, GB | Of the limit | |\n|---|--:|--:|--:|--:|--:|---|")
     with tempfile.TemporaryDirectory() as scratch:
-        root = (options.data or Path(scratch)).resolve()
-        root.mkdir(parents=True, exist_ok=True)
-        for row in (row for name in options.jobs or JOBS for row in JOBS[name](root)):
-            figures = (
-                "" if value is None else f"{value:.3g}"
-                for value in (row.baseline_seconds, row.seconds, row.ratio, row.peak_gb)
-            )
-            print(f"| {row.job} | {' | '.join(figures)} | {row.remark} |", flush=True)
+        inputs = Inputs(options.data or Path(scratch), options.faces, options.photographs, options.models)
+        inputs.root.mkdir(parents=True, exist_ok=True)
+        for name in options.jobs or JOBS:
+            print("\n".join(map(_line, JOBS[name](inputs))) or f"| {name} | | | | | | skipped |", flush=True)
 
 
 if __name__ == "__main__":

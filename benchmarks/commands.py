@@ -1,125 +1,86 @@
-"""The commands as a user runs them, from start-up to the last file."""
+"""Each command, on small inputs and on large ones."""
 
-import os
-import subprocess
-import sys
-import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from faceuq.io.cache import CachedColumn
-from faceuq.networks.recognizer import Blueprint, Recognizer
+import faceuq
+from faceuq.datamodules import Synthetic
+from faceuq.protocols import make_pairs
 
-from .generated import FACES, SET_FACES, covariate_protocol, set_protocol
-from .harness import Row, apart
-
-REPOSITORY = Path(__file__).parents[1]
-TOOL = ("-c", "from faceuq.cli.tool import main; main()")
-
-
-def run(root: Path, job: str, *arguments: object) -> Row:
-    environment = os.environ | {"FACEUQ_CACHE": str(root / "cache")}
-    start = time.perf_counter()
-    with (root / "command.log").open("w") as log:
-        process = subprocess.Popen(
-            [sys.executable, *map(str, arguments)], cwd=REPOSITORY, env=environment, stdout=log, stderr=log
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError((root / "command.log").read_text())
-    return Row(job, None, time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e9)
+from .generated import labelled_faces, write_table
+from .harness import Inputs, Row
+from .processes import TOOL, run, small_recognizer
 
 
-def fill_cache(columns: Mapping[str, CachedColumn], folder: str) -> None:
-    """Stands in for the cache writer once, to store generated results for images that are never decoded."""
-    embeddings, quality = (np.load(Path(folder, f"{name}.npy")) for name in ("embeddings", "quality"))
-    special = {"embeddings": embeddings, "status": np.zeros(len(quality), np.int64), "photo": np.arange(len(quality))}
-    for name, column in columns.items():
-        values = (
-            np.abs(embeddings[::-1]) * (1.2 - quality[:, None]) / 100 if name == "std" else special.get(name, quality)
-        )
-        for rows in (
-            []
-            if name == "failure" or column.found.all()
-            else np.array_split(np.arange(len(quality)), len(quality) // 16_000)
-        ):
-            column.add(rows, values[rows])
-    sys.exit()
-
-
-def ijbc(root: Path) -> Iterator[Row]:
-    if not (weights := root / "recognizer.safetensors").exists():
-        Recognizer(Blueprint("arcface", "18")).save(weights)
-    for protocol, write, images, count in (
-        ("sets", set_protocol, "loose_crop", SET_FACES),
-        ("covariate", covariate_protocol, "images", FACES),
+def startup(inputs: Inputs) -> Iterator[Row]:
+    for job, *command in (
+        ("import faceuq", "-c", "import faceuq"),
+        ("import torch, for comparison", "-c", "import torch"),
+        ("import torch and timm, for comparison", "-c", "import timm"),
+        ("faceuq --help", *TOOL, "--help"),
+        ("train.py --help", "train.py", "--help"),
+        ("evaluate.py --help", "evaluate.py", "--help"),
     ):
-        folder = apart(write, root)[0]
-        if not (folder / images / f"{count}.jpg").exists():
-            (folder / images).mkdir(exist_ok=True)
-            for at in range(count):
-                (folder / images / f"{at + 1}.jpg").touch()
-        options = [
-            "evaluate.py",
-            "data=ijbc",
-            f"data.root={folder}",
-            f"data.protocol={protocol}",
-            "recognizer=trained",
-            f"recognizer.weights={weights}",
-        ]
-        options += [f"output_dir={root / 'out' / protocol}", "overwrite=true"]
-        run(root, "", *options, f"writer._target_={__name__}.fill_cache", f"+writer.folder='{folder}'")
-        yield run(root, f"evaluate.py, IJB-C {protocol}, from the cache", *options)
+        yield min((run(inputs.root, job, *command) for _ in range(3)), key=lambda row: row.seconds)
 
 
-def trained(root: Path) -> list[str]:
-    """The options for a small recogniser, which is trained on first use."""
-    if not (root / "small/recognizer.safetensors").exists():
-        run(
-            root,
-            "",
-            "train.py",
-            "experiment=classifier",
-            "data=synthetic",
-            "budget=demo",
-            f"output_dir={root / 'small'}",
-        )
-    return ["recognizer=trained", f"recognizer.weights={root / 'small'}"]
-
-
-def everyday(root: Path) -> Iterator[Row]:
-    from faceuq.datamodules import Synthetic
-
-    yield run(root, "import faceuq", "-c", "import faceuq")
-    yield run(root, "faceuq --help", *TOOL, "--help")
-    yield run(root, "evaluate.py --help", "evaluate.py", "--help")
-    recognizer, verifier = trained(root), root / "small/verifier"
+def images(inputs: Inputs) -> Iterator[Row]:
+    root = inputs.root
+    recognizer, timing = small_recognizer(root), partial(run, root)
     for people in (200, 2000):
-        fitting, testing = (
-            Path(Synthetic(split, people, root=root).dataset.faces.source.location) for split in ("calibration", "test")
+        fitting, testing = (Synthetic(split, people, root=root).dataset.faces for split in ("calibration", "test"))
+        assert fitting.source is not None and testing.source is not None  # noqa: PT018
+        folder, output, size = Path(testing.source.location), root / f"out/{people}", f"{len(testing):,} faces"
+        options, verifier = (
+            ["data=folders", "cache=false", "overwrite=true", f"output_dir={output}"],
+            output / "verifier",
         )
-        options, size = (
-            ["data=folders", "cache=false", "overwrite=true", f"output_dir={root / 'small'}"],
-            f"{8 * people:,} faces",
+        fit = ["train.py", "experiment=confidence", *options, *recognizer, f"data.root={fitting.source.location}"]
+        yield timing(f"Fit a verifier, {size}", *fit)
+        yield timing(
+            f"evaluate.py with it, {size}", "evaluate.py", *options, f"verifier={verifier}", f"data.root={folder}"
         )
-        yield run(
-            root,
-            f"Fit a verifier, {size}",
-            "train.py",
-            "experiment=confidence",
-            *options,
-            *recognizer,
-            f"data.root={fitting}",
+        yield timing(f"faceuq rank, {size}", *TOOL, "rank", folder, "--verifier", verifier)
+        names, pairs = np.asarray(testing.names), make_pairs(np.asarray(testing.person), 4).index
+        write_table(
+            output / "pairs.csv", {"reference": names[pairs[:, 0]], "probe": names[pairs[:, 1]]}, ",", header=True
         )
-        yield run(
-            root,
-            f"evaluate.py with it, {size}",
-            "evaluate.py",
-            *options,
-            f"verifier={verifier}",
-            f"data.root={testing}",
+        verify = (*TOOL, "verify", "--verifier", verifier)
+        yield timing(
+            f"faceuq verify, {len(pairs):,} pairs of {size}", *verify, "--pairs", output / "pairs.csv", "--root", folder
         )
-        yield run(root, f"faceuq rank, {size}", *TOOL, "rank", testing, "--verifier", verifier)
-    yield run(root, "faceuq verify", *TOOL, "verify", *sorted(testing.glob("*0000/*"))[:2], "--verifier", verifier)
+    yield timing("faceuq verify, two images", *verify, *(folder / name for name in names[:2]))
+    yield timing(
+        "faceuq compare, two evaluations",
+        *TOOL,
+        "compare",
+        root / "out/200",
+        output,
+        "--output",
+        root / "out/both",
+        "--overwrite",
+    )
+
+
+def tables(inputs: Inputs) -> Iterator[Row]:
+    root = inputs.root
+    for faces in (6000, 60_000):
+        embeddings, person, quality = labelled_faces(faces)
+        pairs = make_pairs(person)
+        columns = {"score": faceuq.score_pairs(embeddings, pairs.index), "mated": pairs.mated}
+        for side, rows in zip(("reference", "probe"), pairs.index.T, strict=True):
+            columns |= {f"{side}_person": person[rows], f"{side}_quality": quality[rows]}
+        write_table(root / "scores.csv", columns, ",", header=True)
+        np.savez(root / "embeddings.npz", embeddings=embeddings, person=person)
+        scores = ("data=scores", f"data.path={root / 'scores.csv'}")
+        for job, *command in (
+            ("evaluate.py on embeddings", "evaluate.py", "data=embeddings", f"data.path={root / 'embeddings.npz'}"),
+            ("evaluate.py on a score table", "evaluate.py", *scores),
+            ("Fit a verifier on it", "train.py", "experiment=confidence", *scores),
+        ):
+            yield run(
+                root, f"{job}, {len(pairs):,} pairs", *command, "overwrite=true", f"output_dir={root / 'out/tables'}"
+            )

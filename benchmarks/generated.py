@@ -86,3 +86,11 @@ def covariate_protocol(root: Path) -> Path:
     np.save(folder / "pairs.npy", pairs)
     _faces(folder, person, 3, rng)
     return folder
+
+
+def labelled_faces(count: int) -> tuple[Array, Array, Array]:
+    """Embeddings, person numbers and qualities, with eight faces of each person."""
+    rng, person = np.random.default_rng(2), np.arange(count) // 8
+    quality = rng.random(count, np.float32)
+    noise = rng.standard_normal((count, 512), np.float32) * 4 * (1.2 - quality[:, None])
+    return rng.standard_normal((count, 512), np.float32)[person] + noise, person, quality

@@ -2,9 +2,10 @@
 
 import multiprocessing
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from statistics import median
 from typing import Any, NamedTuple, TypeVar
 
 import torch
@@ -14,12 +15,22 @@ from faceuq.cli.process import prepare_process
 T = TypeVar("T")
 
 
+class Inputs(NamedTuple):
+    root: Path  # for generated data
+    faces: Path | None  # real, aligned faces in a folder per person
+    photographs: Path | None  # real faces that are not aligned
+    models: Path | None  # EdgeFace-XS and YuNet
+
+
 class Row(NamedTuple):
+    """`least_seconds` is what the job's arithmetic and reading would take at the machine's limits."""
+
     job: str
     baseline_seconds: float | None
     seconds: float
     peak_gb: float | None = None
     remark: str = ""
+    least_seconds: float | None = None
 
     @property
     def ratio(self) -> float | None:
@@ -36,6 +47,12 @@ def timed(job: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
             torch.cuda.synchronize()
         best = min(best, time.perf_counter() - start)
     return best, result
+
+
+def in_turns(jobs: Sequence[Callable[[], object]], rounds: int) -> list[float]:
+    """Each job's median time. Taking turns keeps a drift in the machine's speed out of their ratios."""
+    times = [[timed(job)[0] for job in jobs] for _ in range(1 + rounds)]
+    return [median(column) for column in zip(*times[1:], strict=True)]
 
 
 def _measured(job: Callable[..., T], arguments: tuple, tuned: bool) -> tuple[T, float]:

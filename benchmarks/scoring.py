@@ -9,15 +9,17 @@ import torch
 import faceuq
 from faceuq.arrays import Array, as_array, as_tensor
 from faceuq.io.tables import read_columns
-from faceuq.kernels import best_device, inner_products
+from faceuq.kernels import best_device
 from faceuq.metrics.operating_points import ScoreDistributions
 
-from .generated import PAIRS, covariate_protocol, set_protocol
-from .harness import Row, apart, timed
+from .generated import PAIRS, PEOPLE, PROBES, SET_FACES, covariate_protocol, set_protocol
+from .harness import Inputs, Row, apart, timed
+from .machine import least_seconds
 
 FARS = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
 CHECKED = slice(None, None, 997)
 LEVELS = (0, 20, 40)
+_ROW = 512 * 4  # an embedding's bytes
 
 
 def _gathered(left: Array, right: Array, pairs: Array) -> Array:
@@ -87,13 +89,15 @@ def _sets(folder: Path) -> tuple[float, float, Array, list[float]]:
     return preparing, scoring, as_array(scores[CHECKED]), tars
 
 
-def sets(root: Path) -> Iterator[Row]:
-    folder = apart(set_protocol, root)[0]
+def sets(inputs: Inputs) -> Iterator[Row]:
+    folder = apart(set_protocol, inputs.root)[0]
     theirs, (ours, peak) = apart(_sets_baseline, folder)[0], apart(_sets, folder)
     np.testing.assert_allclose(ours[2], theirs[2], atol=1e-5)
     np.testing.assert_allclose(ours[3], theirs[3], atol=1e-4)
-    yield Row("IJB-C 1:1 from embeddings", theirs[0] + theirs[1], ours[0] + ours[1], peak)
-    yield Row("  scoring and curve alone", theirs[1], ours[1])
+    product = least_seconds(flop=2 * 512 * PEOPLE * PROBES)
+    reading = least_seconds(read=SET_FACES * _ROW + (folder / "meta/ijbc_template_pair_label.txt").stat().st_size)
+    yield Row("IJB-C 1:1 from embeddings", theirs[0] + theirs[1], ours[0] + ours[1], peak, "", product + reading)
+    yield Row("  scoring and curve alone", theirs[1], ours[1], least_seconds=product)
 
 
 def _scattered(folder: Path, uncertainty: bool, baseline: bool) -> tuple[float, Array]:
@@ -120,15 +124,16 @@ def _scattered(folder: Path, uncertainty: bool, baseline: bool) -> tuple[float, 
     return seconds, as_array(result[: PAIRS // 8][CHECKED])
 
 
-def scattered(root: Path) -> Iterator[Row]:
-    folder = apart(covariate_protocol, root)[0]
+def scattered(inputs: Inputs) -> Iterator[Row]:
+    folder = apart(covariate_protocol, inputs.root)[0]
     for job, uncertainty in (("Score 47 million scattered pairs", False), ("  their score uncertainty", True)):
         theirs, (ours, peak) = (
             apart(_scattered, folder, uncertainty, True)[0],
             apart(_scattered, folder, uncertainty, False),
         )
         np.testing.assert_allclose(ours[1], theirs[1], atol=1e-5)
-        yield Row(job, theirs[0], ours[0], peak, "the baseline is scaled up from an eighth of the pairs")
+        least = least_seconds(read=PAIRS * _ROW * (1 + uncertainty))
+        yield Row(job, theirs[0], ours[0], peak, "the baseline is scaled up from an eighth of the pairs", least)
 
 
 def _refit(folder: Path, baseline: bool) -> tuple[float, Array]:
@@ -151,16 +156,11 @@ def _refit(folder: Path, baseline: bool) -> tuple[float, Array]:
     return seconds, as_array(curve.error)[list(LEVELS)]
 
 
-def refit(root: Path) -> Iterator[Row]:
-    folder = apart(covariate_protocol, root)[0]
+def refit(inputs: Inputs) -> Iterator[Row]:
+    folder = apart(covariate_protocol, inputs.root)[0]
     theirs, (ours, peak) = apart(_refit, folder, True)[0], apart(_refit, folder, False)
     np.testing.assert_allclose(ours[1], theirs[1], atol=1e-9)
-    yield Row("Refit reject curve, 41 levels", theirs[0], ours[0], peak, "the baseline is scaled up from 3 levels")
-
-
-def machine(_root: Path) -> Iterator[Row]:
-    matrix, block = torch.randn(4096, 4096, device=best_device()), torch.ones(2**28, device=best_device())
-    seconds = timed(lambda: inner_products(matrix, matrix), 4)[0]
-    yield Row("Limit: float32 matrix product", None, seconds, None, f"{2 * 4096**3 / seconds / 1e9:,.0f} GFLOP/s")
-    seconds = timed(block.sum, 4)[0]
-    yield Row("Limit: reading memory", None, seconds, None, f"{block.nbytes / seconds / 1e9:,.0f} GB/s")
+    least = least_seconds(read=PAIRS * (4 + 1 + 4))
+    yield Row(
+        "Refit reject curve, 41 levels", theirs[0], ours[0], peak, "the baseline is scaled up from 3 levels", least
+    )

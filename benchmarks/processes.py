@@ -1,0 +1,41 @@
+"""Running a command as a user does, from start-up to the last file."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+from .harness import Row
+
+REPOSITORY = Path(__file__).parents[1]
+TOOL = ("-c", "from faceuq.cli.tool import main; main()")
+
+# A process's peak memory starts at its parent's, so the parent is this small one.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=sys.stderr, check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def run(root: Path, job: str, *arguments: object) -> Row:
+    done = subprocess.run(
+        [sys.executable, "-c", _LAUNCHER, sys.executable, *map(str, arguments)],
+        cwd=REPOSITORY,
+        env=os.environ | {"FACEUQ_CACHE": str(root / "cache")},
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    seconds, kibibytes = map(float, done.stdout.split())
+    return Row(job, None, seconds, kibibytes * 1024 / 1e9)
+
+
+def small_recognizer(root: Path) -> list[str]:
+    """The options for the demo's recogniser of generated faces, which is trained on first use."""
+    folder = root / "small"
+    if not (folder / "recognizer.safetensors").exists():
+        run(root, "", "train.py", "experiment=classifier", "data=synthetic", "budget=demo", f"output_dir={folder}")
+    return ["recognizer=trained", f"recognizer.weights={folder}"]
