@@ -140,11 +140,12 @@ def test_verify_is_symmetric_follows_bayes_and_takes_any_form_of_image(verifier,
 
 
 @pytest.mark.usefixtures("threads")
-def test_faces_examined_together_in_threads_are_those_examined_alone(verifier, faces):
+def test_faces_examined_together_in_threads_are_those_examined_alone(verifier, faces, monkeypatch):
+    monkeypatch.setattr("faceuq.imaging.threads._QUICK", 0)
     loaded, files = Verifier.load(verifier), sorted(faces.glob("*/*.jpg"))[:70]
     unread = Image.open(files[0])
-    together = loaded.examine([unread, unread, b"broken", *files])
-    alone = [loaded.examine([each])[0] for each in (unread, unread, b"broken", *files)]
+    together = loaded.examine([b"broken", unread, unread, *files])
+    alone = [loaded.examine([each])[0] for each in (b"broken", unread, unread, *files)]
     assert [face[:2] for face in together] == [face[:2] for face in alone]
     assert [face.quality for face in together] == pytest.approx([face.quality for face in alone], abs=1e-4)
 

@@ -24,4 +24,6 @@ class Preprocessing:
     def __call__(self, images: Tensor) -> Tensor:
         """(n, height, width, 3) RGB bytes to (n, 3, height, width) floats, channels last in memory."""
         pixels = (images.flip(-1) if self.bgr else images).float()
-        return ((pixels - pixels.new_tensor(self.mean)) / pixels.new_tensor(self.std)).permute(0, 3, 1, 2)
+        # For a whole row of pixels, since arithmetic on three values at a time is not vectorised.
+        mean, std = (pixels.new_tensor(values).repeat(images.shape[2], 1) for values in (self.mean, self.std))
+        return (pixels - mean).div_(std).permute(0, 3, 1, 2)
