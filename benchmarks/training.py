@@ -9,8 +9,12 @@ import pandas as pd
 import torch
 
 from faceuq.arrays import Array
+from faceuq.imaging.crops import Crop
+from faceuq.kernels import has_bfloat16
+from faceuq.networks.quality import QualityNet
 
 from .harness import Inputs, Row
+from .machine import count_flop, least_seconds
 from .processes import run, small_recognizer
 
 SEEDS, STEPS, EVERY, BATCH = (0, 1, 2), 120, 10, 64
@@ -43,11 +47,18 @@ def pcnet(inputs: Inputs) -> Iterator[Row]:
     """With two faces of each person in a batch, a pair costs two forward passes, as in the paper."""
     their_step, theirs = _progress(inputs, "data.per_person=2", "trainer.precision=32")
     our_step, ours = _progress(inputs)
-    target = max(theirs[-1], ours[-1])
-    their_steps, our_steps = (EVERY * (1 + int((curve <= target).argmax())) for curve in (theirs, ours))
-    job, remark = "PCNet training, to the same validation pauc", f"{target:.3f} in {our_steps} steps, not {their_steps}"
-    yield Row(job, their_step * their_steps, our_step * our_steps, None, remark)
-    yield Row("  one step", their_step, our_step)
+    best = max(theirs[-1], ours[-1])
+    for job, target in (
+        ("PCNet training, to the best validation pauc that both reach", best),
+        ("  to four fifths of that gain", best + (1 - best) / 5),
+    ):
+        their_steps, our_steps = (EVERY * (1 + int((curve <= target).argmax())) for curve in (theirs, ours))
+        remark = f"pauc {target:.3f} after {our_steps} steps, against {their_steps}"
+        yield Row(job, their_step * their_steps, our_step * our_steps, None, remark)
+    network, images = QualityNet.new("resnet18", Crop()), torch.zeros(2, 112, 112, 3)
+    flop = BATCH / 2 * count_flop(lambda: network(images).sum().backward()) if inputs.faces else 0
+    least = least_seconds(flop, bfloat16=has_bfloat16(torch.cuda.is_available()))
+    yield Row("  one step", their_step, our_step, least_seconds=least)
 
 
 def loader(inputs: Inputs) -> Iterator[Row]:

@@ -27,7 +27,7 @@ def empty(like: Tensor, *shape: int) -> Tensor:
 
 
 def select(values: Tensor, mask: Tensor) -> Tensor:
-    """`values[mask]`, for a mask of rows. On a CPU it goes piece by piece, with no branch per value and no long index."""
+    """`values[mask]`, for a mask of rows. A CPU goes piece by piece, with no branch per value and no long index."""
     if not values.is_cpu:
         return values[mask]
     source, wanted = values.numpy(), mask.numpy()

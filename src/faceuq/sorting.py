@@ -43,3 +43,13 @@ def sort_end(values: Tensor, count: int, highest: bool = False) -> Tensor:
             if len(end) >= count:
                 return sort(end)
     return sort(values)
+
+
+def at_ranks(values: Tensor, ranks: Tensor) -> Tensor:
+    """`sort(values)[ranks]`."""
+    return sort_end(values, int(ranks.max()) + 1)[ranks]
+
+
+def reaching(values: Tensor, cuts: Tensor) -> Tensor:
+    """How many values are at or above each of the ascending cuts."""
+    return len(values) - torch.searchsorted(sort(select(values, values < cuts[-1])), cuts)

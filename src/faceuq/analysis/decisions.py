@@ -9,7 +9,7 @@ from torch import Tensor
 from ..arrays import as_array
 from ..kernels import count, select
 from ..metrics.reject import LIMIT, fixed_curve, oracle_risk
-from ..sorting import sort
+from ..sorting import at_ranks, reaching
 from ..uncertainty.decision import intuitive_confidence, propagated_confidence
 from .ranking import EXTENT, GRID, NEGLIGIBLE, Contest, curve_series
 from .results import Chart, Finding, HeatMaps, Panel, Section, Series, Table, label
@@ -45,11 +45,8 @@ def _panel(title: str, scores: Tensor, confidence: Tensor) -> Panel:
 
 def _fnmr_series(study: Study, name: str, confidence: Tensor) -> Series:
     """Huber et al., Figure 5: FNMR as a share of all pairs is rejected."""
-    cuts = sort(confidence)[(GRID * len(confidence)).long().to(confidence.device)]
-    mated, missed = (
-        sort(select(confidence, chosen)) for chosen in (study.pairs.mated, study.pairs.mated & study.wrong)
-    )
-    left, errors = (len(values) - torch.searchsorted(values, cuts) for values in (mated, missed))
+    cuts, mated = at_ranks(confidence, (GRID * len(confidence)).long()), study.pairs.mated
+    left, errors = (reaching(select(confidence, chosen), cuts) for chosen in (mated, mated & study.wrong))
     return Series(label(name), GRID, errors / left)
 
 

@@ -15,7 +15,7 @@ from ..kernels import count, select
 from ..metrics.intervals import rate_interval
 from ..metrics.reject import LIMIT
 from ..records import encode
-from ..sorting import sort
+from ..sorting import at_ranks
 from .results import Finding, Section, Table, label
 from .study import Study
 
@@ -92,7 +92,7 @@ def groups(study: Study) -> Section | None:
             if pairs.judgement and pairs.judgement.quality in pairs.estimators
             else pairs.estimators[-1]
         )
-        poor = (quality := pairs.quality(name)) < sort(quality)[int(LIMIT * len(quality))]
+        poor = (quality := pairs.quality(name)) < at_ranks(quality, torch.tensor([int(LIMIT * len(quality))]))
         section.text += (
             f"'Rejected' is the group's share that falls in the worst {LIMIT:.0%} of all pairs by {label(name)}. "
         )

@@ -11,7 +11,7 @@ import xxhash
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from ..arrays import Array
+from ..arrays import Array, as_tensor
 from ..errors import user_path
 from .atomic import atomic
 
@@ -65,7 +65,9 @@ class CachedColumn:
     def _take(self, part: Path) -> None:
         with safe_open(part, "np") as file:
             keys = file.get_tensor("keys")
-            first, last = (np.searchsorted(self._sorted, keys, side) for side in ("left", "right"))
+            order, (first, last) = np.argsort(keys), np.empty((2, len(keys)), np.int64)
+            # Searching for the keys in ascending order is several times as fast.
+            first[order], last[order] = (np.searchsorted(self._sorted, keys[order], side) for side in ("left", "right"))
             copies = last - first  # a table may list one face more than once
             source = np.repeat(np.arange(len(keys)), copies)
             rows = self._order[first[source] + np.arange(len(source)) - (copies.cumsum() - copies)[source]]
@@ -76,5 +78,8 @@ class CachedColumn:
                 raise ValueError("wrong checksum")
         if not self.found.any():
             self.values = np.empty((len(self.keys), *values.shape[1:]), values.dtype)
-        self.values[rows] = values if (copies == 1).all() else values[source]
+        # torch copies on every core, and the first write to a gigabyte can take seconds.
+        as_tensor(self.values).index_copy_(
+            0, as_tensor(rows), as_tensor(values if (copies == 1).all() else values[source])
+        )
         self.found[rows] = True

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..kernels import inner_products, select
-from ..sorting import sort
+from ..sorting import at_ranks
 from .intervals import Interval
 from .reject import LIMIT, step_area
 
@@ -70,7 +70,7 @@ class PeopleBootstrap:
         places = (
             torch.linspace(0, _REACH, _LEVELS + 1, device=quality.device, dtype=torch.float64) * len(quality)
         ).long()
-        cuts = sort(quality)[places[1:]].unique_consecutive()
+        cuts = at_ranks(quality, places)[1:].unique_consecutive()
         low = quality < cuts[-1]
         level = torch.bucketize(select(quality, low), cuts, right=True, out_int32=True)
         people, wrong = select(self._people, low), select(self._wrong, low)

@@ -11,7 +11,7 @@ from torch import Tensor
 from ..arrays import Values, as_floats, as_tensor, like
 from ..errors import FaceuqError, check_choice
 from ..kernels import select
-from ..sorting import sort, sort_end
+from ..sorting import reaching, sort_end
 from .inputs import labelled, per_pair
 from .operating_points import ScoreDistributions, allowed_false_matches, next_above
 
@@ -49,11 +49,6 @@ class RejectCurve:
         return as_tensor(self.error)[torch.searchsorted(rejected, as_floats(shares).to(rejected), right=True) - 1]
 
 
-def _reaching(values: Tensor, cuts: Tensor) -> Tensor:
-    """How many values are at or above each of the ascending cuts."""
-    return len(values) - torch.searchsorted(sort(select(values, values < cuts[-1])), cuts)
-
-
 def fixed_curve(wrong: Tensor, quality: Tensor, extent: float = 1.0) -> RejectCurve:
     """The share of `wrong` among the pairs that remain, up to `extent` rejected."""
     total = len(wrong)
@@ -62,7 +57,7 @@ def fixed_curve(wrong: Tensor, quality: Tensor, extent: float = 1.0) -> RejectCu
     shown = math.floor(extent * total) + 1
     levels, ties = sort_end(quality, shown)[:shown].unique_consecutive(return_counts=True)
     gone = ties.cumsum(0) - ties
-    remaining = _reaching(select(quality, wrong), levels)
+    remaining = reaching(select(quality, wrong), levels)
     return RejectCurve(gone.double() / total, remaining.double() / (total - gone), "fixed", extent)
 
 
@@ -80,7 +75,7 @@ class RefitCurves:
         lowest = sort_end(quality, int(places[-1]) + 1)
         self._cuts = lowest[places]
         self._mated_scores, self._mated_quality = select(scores, mated), select(quality, mated)
-        self._mated_left = _reaching(self._mated_quality, self._cuts)
+        self._mated_left = reaching(self._mated_quality, self._cuts)
         self._non_mated_left = len(quality) - torch.searchsorted(lowest, self._cuts) - self._mated_left
 
     def curve(self, fmr: float, everything: ScoreDistributions) -> RejectCurve:
@@ -94,7 +89,7 @@ class RefitCurves:
         # Pairs below every threshold are errors at each level, so a sort counts them.
         always = scores < thresholds.min()
         cuts = self._cuts[:levels]
-        errors = _reaching(select(quality, always), cuts)
+        errors = reaching(select(quality, always), cuts)
         scores, quality = select(scores, ~always), select(quality, ~always)
         errors += torch.stack(
             [((quality >= cut) & (scores < at)).sum() for cut, at in zip(cuts, thresholds, strict=True)]

@@ -1,6 +1,7 @@
 """`evaluate.py`: from a data set to its pair table, its analysis and its files."""
 
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
@@ -76,10 +77,12 @@ def evaluate(config: DictConfig, output: Path) -> None:
         *_list_faces(compared, faces, results, picture, output),
     ]
     sections += filter(None, extras)
-    write_pairs(output / "pairs.parquet", study)
     write_faces(output / "faces.parquet", faces, status)
     write_curves(output / "curves.parquet", results)
-    plots = save_plots(results, output / "plots")
+    with ThreadPoolExecutor(1) as pool:  # Arrow writes on one core while Matplotlib draws on another
+        writing = pool.submit(write_pairs, output / "pairs.parquet", study)
+        plots = save_plots(results, output / "plots")
+        writing.result()
     write_page(output / "report_shareable.html", shareable(results), plots)
     write_page(output / "report.html", results, plots)
     run.announce(results)
