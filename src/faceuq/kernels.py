@@ -31,7 +31,9 @@ def select(values: Tensor, mask: Tensor) -> Tensor:
     if not values.is_cpu:
         return values[mask]
     source, wanted = values.numpy(), mask.numpy()
-    chosen, filled = np.empty((count(mask), *source.shape[1:]), source.dtype), 0
+    if (total := count(mask)) > 0.98 * len(mask) and values.ndim == 1:  # NumPy copies long runs whole
+        return torch.from_numpy(source[wanted])
+    chosen, filled = np.empty((total, *source.shape[1:]), source.dtype), 0
     for start in range(0, len(source), _PIECE):
         places = np.flatnonzero(wanted[start : start + _PIECE])
         source[start : start + _PIECE].take(places, 0, out=chosen[filled : filled + len(places)], mode="clip")
