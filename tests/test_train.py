@@ -1,3 +1,4 @@
+import copy
 import os
 import shutil
 import signal
@@ -230,3 +231,22 @@ def test_unusable_training_images_are_listed(tmp_path, train_faces):
         file.write_bytes(b"")
     run("train", "experiment=classifier", *TINY, f"data.root={root}", f"output_dir={tmp_path}")
     assert "/00.jpg,unreadable" in (tmp_path / "runs/classifier/skipped_faces_0.csv").read_text()
+
+
+@pytest.mark.parametrize("name", ["sgd", "adamw"])
+def test_fused_steps_equal_plain_ones_and_take_over_their_state(name):
+    torch.manual_seed(0)
+    fused = FaceClassifier(4, backbone="test_resnet", optimization={"optimizer": name, "lr": 0.01})
+    plain = copy.deepcopy(fused)
+    ours = fused.configure_optimizers()
+    kind, options = (torch.optim.SGD, {"momentum": 0.9}) if name == "sgd" else (torch.optim.AdamW, {})
+    theirs = kind(plain.parameters(), 0.01, weight_decay=1e-4, **options)
+    for step in range(4):
+        if step == 2:  # as when a run resumes from a checkpoint of a plain optimiser
+            ours.load_state_dict(copy.deepcopy(theirs.state_dict()))
+        for first, second in zip(fused.parameters(), plain.parameters(), strict=True):
+            first.grad = torch.randn_like(first)
+            second.grad = first.grad.clone()
+        ours.step()
+        theirs.step()
+        torch.testing.assert_close(fused.state_dict(), plain.state_dict())
