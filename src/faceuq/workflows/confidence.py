@@ -106,8 +106,10 @@ def _faces_per_second(run: Run, observer: Observer) -> float:
     trainer, size = run.trainer(), observer.crop.size
     if trainer.world_size > 1 or trainer.strategy.root_device.type != "cpu":
         return math.inf
-    images, times = {observer.crop: torch.zeros(8, size, size, 3, dtype=torch.uint8)}, []
-    for _ in range(2):
+    images = {observer.crop: torch.zeros(8, size, size, 3, dtype=torch.uint8)}
+    times: list[float] = []
+    # The best of many, so that a busy moment does not cost the verifier its data. The first includes setting up.
+    while len(times) < 2 or (len(times) < 20 and sum(times[1:]) < 2):
         start = time.perf_counter()
         assert len(observer(images).embeddings)
         times.append(time.perf_counter() - start)
