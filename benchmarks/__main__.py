@@ -49,7 +49,11 @@ def main() -> None:
         inputs = Inputs(options.data or Path(scratch), options.faces, options.photographs, options.models)
         inputs.root.mkdir(parents=True, exist_ok=True)
         for name in options.jobs or JOBS:
-            print("\n".join(map(_line, JOBS[name](inputs))) or f"| {name} | | | | | | skipped |", flush=True)
+            row = None
+            for row in JOBS[name](inputs):
+                print(_line(row), flush=True)
+            if row is None:
+                print(f"| {name} | | | | | | skipped |")
 
 
 if __name__ == "__main__":

@@ -2,8 +2,9 @@
 
 import multiprocessing
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 from typing import Any, NamedTuple, TypeVar
@@ -49,10 +50,10 @@ def timed(job: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
     return best, result
 
 
-def in_turns(jobs: Sequence[Callable[[], object]], rounds: int) -> list[float]:
+def in_turns(jobs: Sequence[Callable[[], object]], rounds: int, warm: bool = False) -> list[float]:
     """Each job's median time. Taking turns keeps a drift in the machine's speed out of their ratios."""
-    times = [[timed(job)[0] for job in jobs] for _ in range(1 + rounds)]
-    return [median(column) for column in zip(*times[1:], strict=True)]
+    times = [[timed(job)[0] for job in jobs] for _ in range(rounds + (not warm))]
+    return [median(column) for column in zip(*times[-rounds:], strict=True)]
 
 
 def _measured(job: Callable[..., T], arguments: tuple, tuned: bool) -> tuple[T, float]:
@@ -63,7 +64,13 @@ def _measured(job: Callable[..., T], arguments: tuple, tuned: bool) -> tuple[T, 
     return result, int(peak.split()[1]) * 1024 / 1e9
 
 
-def apart(job: Callable[..., T], *arguments: Any, tuned: bool = False) -> tuple[T, float]:
-    """The job's result and its peak memory in GB. `tuned` sets the process up as the commands do."""
+@contextmanager
+def process(tuned: bool = False) -> Iterator[Callable[..., tuple[Any, float]]]:
+    """Runs jobs, and gives each one's result and the peak memory in GB. `tuned` sets it up as the commands do."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_measured, job, arguments, tuned).result()
+        yield lambda job, *arguments: pool.submit(_measured, job, arguments, tuned).result()
+
+
+def apart(job: Callable[..., T], *arguments: Any, tuned: bool = False) -> tuple[T, float]:
+    with process(tuned) as call:
+        return call(job, *arguments)

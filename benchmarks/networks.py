@@ -3,9 +3,11 @@
 import io
 import logging
 import warnings
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,6 +16,7 @@ from PIL import Image
 from torch.utils.data import DataLoader, Dataset
 
 import faceuq
+from faceuq.arrays import Array
 from faceuq.confidence.probe import Probe
 from faceuq.datamodules import Folders, Synthetic
 from faceuq.estimators import Observer
@@ -21,8 +24,10 @@ from faceuq.kernels import best_device
 from faceuq.networks.recognizer import Blueprint, Recognizer
 from faceuq.uncertainty.dropout import Dropout
 
-from .harness import Inputs, Row, apart, in_turns, timed
+from .harness import Inputs, Row, apart, in_turns, process, timed
 from .machine import count_flop, least_seconds
+
+Batches = Callable[[], list[torch.Tensor]]
 
 
 def _recognizer(family: str, variant: str) -> Recognizer:
@@ -52,9 +57,13 @@ def _spread(kind: str) -> tuple[float, float, float]:
         dropped = (features.unflatten(1, (-1, layer.run)) * kept).flatten(1)
         return F.normalize(F.linear(dropped, layer.weight, layer.bias))
 
-    sampling, sampled = timed(lambda: torch.stack([one_pass() for _ in range(100)]).std(0), 2)
-    seconds, closed = timed(lambda: layer.std(features, layer.embed(features)), 10)
+    jobs = [
+        lambda: torch.stack([one_pass() for _ in range(100)]).std(0),
+        lambda: layer.std(features, layer.embed(features)),
+    ]
+    sampled, closed = (job() for job in jobs)
     assert abs((closed / sampled).mean() - 1) < 0.015
+    sampling, seconds = in_turns(jobs, 7, warm=True)
     return sampling, seconds, embedding
 
 
@@ -79,66 +88,85 @@ class _Files(Dataset):
         return torch.tensor(np.asarray(Image.open(self.files[at]).convert("RGB"))).permute(2, 0, 1) / 127.5 - 1
 
 
-@torch.no_grad()
-def _embed(folder: Path, family: str, variant: str, fast: bool | None) -> tuple[float, torch.Tensor]:
-    """`fast` is None for the baseline."""
+def _plain_loop(recognizer: Recognizer, folder: Path) -> Batches:
+    torch.backends.cudnn.allow_tf32 = False
+    recognizer.to(device := best_device())
+    loader = DataLoader(_Files(folder), 64, num_workers=16 if device.type == "cuda" else 0)
+    return lambda: [recognizer.head(recognizer.trunk(batch.to(device))) for batch in loader]
+
+
+def _onnx_runtime(recognizer: Recognizer, folder: Path) -> Batches:
+    """As InsightFace's package runs its models."""
+    import onnxruntime
+
+    with warnings.catch_warnings(action="ignore"):
+        network, example = torch.nn.Sequential(recognizer.trunk, recognizer.head).eval(), torch.zeros(2, 3, 112, 112)
+        graph = io.BytesIO()
+        torch.onnx.export(network, (example,), graph, input_names=["x"], dynamic_axes={"x": {0: "n"}}, dynamo=False)  # type: ignore[arg-type]
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = torch.get_num_threads()
+    session, loader = onnxruntime.InferenceSession(graph.getvalue(), options), DataLoader(_Files(folder), 32)
+    return lambda: [torch.from_numpy(session.run(None, {"x": batch.numpy()})[0]) for batch in loader]
+
+
+def _faceuq(recognizer: Recognizer, folder: Path, fast: bool) -> Batches:
     import pytorch_lightning as pl
 
     from faceuq.estimators.builtin import Reading
     from faceuq.lightning_modules import MCDropoutEvaluator
 
     logging.disable(logging.INFO)
-    recognizer, device = _recognizer(family, variant), best_device()
-    if fast is None:
-        torch.backends.cudnn.allow_tf32 = False
-        recognizer.to(device)
-        loader = DataLoader(_Files(folder), 64, num_workers=16 if device.type == "cuda" else 0)
-        seconds, batches = timed(lambda: [recognizer.head(recognizer.trunk(batch.to(device))) for batch in loader], 2)
-    else:
-        module, data = (
-            MCDropoutEvaluator(Observer(recognizer, fast=fast), {"embeddings": Reading("embeddings")}),
-            Folders(folder),
-        )
-        trainer = pl.Trainer(devices=1, logger=False, enable_progress_bar=False)
-        seconds, batches = timed(lambda: [batch["embeddings"] for batch in trainer.predict(module, data)], 2)  # type: ignore[union-attr,call-overload]
-    return seconds, torch.cat(batches).cpu()
+    module = MCDropoutEvaluator(Observer(recognizer, fast=fast), {"embeddings": Reading("embeddings")})
+    trainer, data = pl.Trainer(devices=1, logger=False, enable_progress_bar=False), Folders(folder)
+    return lambda: [batch["embeddings"] for batch in trainer.predict(module, data)]  # type: ignore[union-attr,call-overload]
 
 
-def _onnx_runtime(folder: Path, family: str, variant: str) -> float:
-    """The same network and files through ONNX Runtime, as InsightFace's package runs its models."""
-    import onnxruntime
+_WAYS: dict[str, Callable[[Recognizer, Path], Batches]] = {
+    "plain": _plain_loop,
+    "onnx": _onnx_runtime,
+    "default": partial(_faceuq, fast=False),
+    "fast": partial(_faceuq, fast=True),
+}
 
-    recognizer, graph = _recognizer(family, variant), io.BytesIO()
-    with warnings.catch_warnings(action="ignore"):
-        network, example = torch.nn.Sequential(recognizer.trunk, recognizer.head).eval(), torch.zeros(2, 3, 112, 112)
-        torch.onnx.export(network, (example,), graph, input_names=["x"], dynamic_axes={"x": {0: "n"}}, dynamo=False)  # type: ignore[arg-type]
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = torch.get_num_threads()
-    session, loader = onnxruntime.InferenceSession(graph.getvalue(), options), DataLoader(_Files(folder), 32)
-    return timed(lambda: [session.run(None, {"x": batch.numpy()}) for batch in loader], 2)[0]
+
+@cache
+def _embedder(way: str, folder: Path, family: str, variant: str) -> Batches:
+    return _WAYS[way](_recognizer(family, variant), folder)
+
+
+@torch.no_grad()
+def _embed(*task: Any) -> Array:
+    return torch.cat(_embedder(*task)()).cpu().numpy()
+
+
+def _race(name: str, folder: Path, count: int, family: str, variant: str) -> Iterator[Row]:
+    ways = [way for way in _WAYS if way != "onnx" or not torch.cuda.is_available()]
+    with ExitStack() as stack:
+        calls = {way: stack.enter_context(process(tuned=way in ("default", "fast"))) for way in ways}
+        jobs = {way: partial(call, _embed, way, folder, family, variant) for way, call in calls.items()}
+        results = {way: job() for way, job in jobs.items()}
+        seconds = dict(zip(ways, in_turns(list(jobs.values()), 3, warm=True), strict=True))
+    pairs = np.random.default_rng(0).integers(count, size=(10_000, 2))
+    scores = {way: faceuq.score_pairs(embeddings, pairs) for way, (embeddings, _) in results.items()}
+    gaps = {way: np.abs(values - scores["plain"]).max() for way, values in scores.items()}
+    assert all(gap < 1e-4 for way, gap in gaps.items() if way != "fast")
+    flop = count * count_flop(partial(_recognizer(family, variant), _images(1).cpu()))
+    for way, job in (("default", f"Files to embeddings, {name}"), ("fast", "  with fast=true")):
+        remark = f"{count / seconds[way]:,.0f} faces/s; scores differ by at most {gaps[way]:.0e}"
+        yield Row(job, seconds["plain"], seconds[way], results[way][1], remark, least_seconds(flop, 0, way == "fast"))
+    if "onnx" in ways:
+        yield Row("  by default, against ONNX Runtime", seconds["onnx"], seconds["default"])
 
 
 def embedding(inputs: Inputs) -> Iterator[Row]:
-    on_gpu = torch.cuda.is_available()
     for name, family, variant, people in (
-        ("ResNet-18", "timm", "resnet18", 250),
-        ("IResNet-50", "arcface", "50", 16),
-        ("EdgeFace-XS", "timm", "edgenext_x_small", 250),
+        ("ResNet-18", "timm", "resnet18", 128),
+        ("IResNet-50", "arcface", "50", 8),
+        ("EdgeFace-XS", "timm", "edgenext_x_small", 256),
     ):
-        faces = Synthetic("test", 2500 if on_gpu else people, 8, 112, inputs.root).dataset.faces
+        faces = Synthetic("test", 2500 if torch.cuda.is_available() else people, 8, 112, inputs.root).dataset.faces
         assert faces.source is not None
-        folder, pairs = Path(faces.source.location), np.random.default_rng(0).integers(len(faces), size=(10_000, 2))
-        flop = len(faces) * count_flop(partial(_recognizer(family, variant), _images(1).cpu()))
-        baseline, expected = apart(_embed, folder, family, variant, None)[0]
-        for fast in (False, True):
-            (seconds, embeddings), peak = apart(_embed, folder, family, variant, fast, tuned=True)
-            gap = (faceuq.score_pairs(embeddings, pairs) - faceuq.score_pairs(expected, pairs)).abs().max()
-            assert fast or gap < 1e-4
-            job = f"Files to embeddings, {name}{', fast=true' * fast}"
-            remark = f"{len(faces) / seconds:,.0f} faces/s; scores differ by at most {gap:.0e}"
-            yield Row(job, baseline, seconds, peak, remark, least_seconds(flop, bfloat16=fast))
-            if not fast and not on_gpu:
-                yield Row("  against ONNX Runtime", apart(_onnx_runtime, folder, family, variant)[0], seconds)
+        yield from _race(name, Path(faces.source.location), len(faces), family, variant)
 
 
 @torch.no_grad()
