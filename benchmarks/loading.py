@@ -13,7 +13,8 @@ import yaml
 from faceuq.datamodules import Degradation, Synthetic, VGGFace2
 from faceuq.imaging.acquisition import Acquirer
 from faceuq.imaging.crops import Crop, resize
-from faceuq.imaging.decoding import ImageFolder, decode, encode_jpeg
+from faceuq.imaging.decoding import decode, encode_jpeg
+from faceuq.imaging.folders import ImageFolder
 from faceuq.imaging.status import is_acquired
 from faceuq.imaging.threads import in_threads
 from faceuq.io.hub import YUNET

@@ -9,7 +9,8 @@ from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from faceuq.kernels import best_device
-from faceuq.networks.inference import frozen, precision
+from faceuq.networks.inference import frozen
+from faceuq.precision import precision
 
 from .harness import Inputs, Row, apart, timed
 

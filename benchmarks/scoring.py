@@ -8,7 +8,8 @@ import torch
 
 import faceuq
 from faceuq.arrays import Array, as_array, as_tensor
-from faceuq.io.tables import read_columns
+from faceuq.io.headers import Schema
+from faceuq.io.tables import read_table
 from faceuq.kernels import best_device
 from faceuq.metrics.operating_points import ScoreDistributions
 
@@ -69,7 +70,9 @@ def _sets(folder: Path) -> tuple[float, float, Array, list[float]]:
     embeddings = as_tensor(np.load(folder / "embeddings.npy"), best_device())
 
     def prepare() -> tuple[torch.Tensor, Array, Array]:
-        members = read_columns(folder / "meta/ijbc_face_tid_mid.txt", "template list", (3,))
+        members = read_table(
+            folder / "meta/ijbc_face_tid_mid.txt", Schema("template list", [], [("file", "template", "medium")])
+        )
         template = members.integers(1)
         pairs, table = read_template_pairs(
             folder / "meta/ijbc_template_pair_label.txt", np.unique(template), labelled=True

@@ -2,7 +2,8 @@ seed: 0
 overwrite: false # replace results that output_dir already holds
 
 aligned: null # true: use every image as it is; false: always detect; null: decide by the image's size
-detector: null # a YuNet file, or "yunet" for the hub's; naming one also refines given boxes
+detector: null # a YuNet file, or "yunet" for the hub's; false: cut given boxes as they are
+check_inputs: true # try on a sample whether the faces, the people and the recogniser's input make sense
 cache: true # keep per-face results under $FACEUQ_CACHE, or else the user's cache folder
 fast: false # run the recogniser in bfloat16
 qualities: {} # other tools' scores: qualities.NAME=FILE

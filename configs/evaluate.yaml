@@ -19,6 +19,7 @@ pcnet: null # files that train.py wrote
 mnet: null
 qnet: null
 verifier: null
+magface: null # MagFace's weights, whose embedding norm is then a quality for any recogniser
 allow_seen_people: false # evaluate a verifier on people that it was fitted on
 mirror: null # add the mirrored image's embedding; null follows the data set's protocol
 

@@ -6,7 +6,8 @@ from typing import Any
 import pyarrow as pa
 
 from faceuq.errors import StrPath, existing_folder
-from faceuq.imaging.decoding import ImageFolder
+from faceuq.imaging.folders import ImageFolder
+from faceuq.io.headers import Schema
 from faceuq.io.tables import read_table
 from faceuq.records import DataSet, Faces
 
@@ -28,6 +29,8 @@ def _age_group(text: str) -> str:
 class Adience(FaceDataModule):
     """A person is a `face_id`. The boxes in the lists refer to other images, so faces are detected."""
 
+    published = True
+
     def __init__(self, root: StrPath, **options: Any) -> None:
         super().__init__(**options)
         self.root = root
@@ -42,7 +45,7 @@ class Adience(FaceDataModule):
             file = find_file(
                 root, (f"{folder}fold_{fold}_data.txt" for folder in ("", "folds/", "Folds/original_txt_files/"))
             )
-            table = read_table(file, "fold list", columns)
+            table = read_table(file, Schema("fold list", [columns]))
             values = (table.text(name, optional=name in ("age", "gender")).to_pylist() for name in columns)
             for user, image, person, age, gender in zip(*values, strict=True):
                 rows.setdefault(

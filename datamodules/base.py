@@ -15,6 +15,7 @@ from faceuq.arrays import Array
 from faceuq.errors import FaceuqError, StrPath, check_count, check_rate
 from faceuq.imaging.acquisition import Acquirer
 from faceuq.imaging.crops import Crop
+from faceuq.people import people_by_folder
 from faceuq.protocols import IMPOSTORS, make_pairs, make_sets, require_people
 from faceuq.records import DataSet, Faces
 from faceuq.workflows.interfaces import Transform
@@ -28,6 +29,8 @@ _VALIDATION_FACES_PER_PERSON = 20
 class FaceDataModule(LightningDataModule):
     """`configs/data/base.yaml` explains the options."""
 
+    published = False  # its labels are a benchmark's own, and are not questioned
+
     def __init__(
         self,
         *,
@@ -40,9 +43,10 @@ class FaceDataModule(LightningDataModule):
         impostors: int | str = IMPOSTORS,
         set_size: int | None = None,
         allow_missing: bool = False,
+        person_folder: int | Sequence[int] | None = None,
         crop: Mapping[str, Any] | None = None,
         aligned: bool | None = None,
-        detector: StrPath | None = None,
+        detector: StrPath | bool | None = None,
         landmarks: StrPath | None = None,
         attributes: StrPath | None = None,
         embeddings: StrPath | None = None,
@@ -67,25 +71,38 @@ class FaceDataModule(LightningDataModule):
             embeddings,
             qualities or {},
         )
-        self._aligned, self._detector = aligned, detector
-        self.use_crops([Crop(**crop or {})])
+        self.person_folder = [person_folder] if isinstance(person_folder, int | str) else person_folder
+        self.acquirer = Acquirer([Crop(**crop or {})], aligned, detector)
         self._training_rows: Array | None = None
+        self._training_degradation = degradation
         self._prediction: tuple[Batches, Array] | None = None
 
     def read(self) -> DataSet:
+        """The data set as it is stored."""
         raise NotImplementedError
 
     @cached_property
-    def dataset(self) -> DataSet:
+    def stored(self) -> DataSet:
+        """With the files that describe its faces, but before folders are taken for people."""
         dataset = self.read()
         if self._landmarks:
             dataset = with_locations(dataset, self._landmarks)
-        if self._attributes:
-            dataset = with_attributes(dataset, self._attributes)
         if self._embeddings:
             dataset = with_embeddings(dataset, self._embeddings)
         for name, path in self._qualities.items():
             dataset = with_qualities(dataset, name, path)
+        return dataset
+
+    @cached_property
+    def dataset(self) -> DataSet:
+        """With its people and their attributes."""
+        dataset = self.stored
+        if dataset.by_folder:
+            dataset = replace(dataset, faces=people_by_folder(dataset.faces, self.person_folder or [1]))
+        elif self.person_folder:
+            raise FaceuqError(f"data={self.name} says who is who in another way. Leave out data.person_folder.")
+        if self._attributes:
+            dataset = with_attributes(dataset, self._attributes)
         return dataset
 
     def benchmark(self) -> DataSet:
@@ -102,7 +119,7 @@ class FaceDataModule(LightningDataModule):
 
     def use_crops(self, crops: Sequence[Crop]) -> None:
         """The first is the recogniser's."""
-        self.acquirer = Acquirer(crops, self._aligned, self._detector)
+        self.acquirer = self.acquirer.but(crops=crops)
 
     @cached_property
     def split(self) -> tuple[Array, Array]:
@@ -122,8 +139,10 @@ class FaceDataModule(LightningDataModule):
         chosen = [rows[person[rows] == who][:_VALIDATION_FACES_PER_PERSON] for who in np.unique(person[rows])]
         return np.flatnonzero(~held_out), np.concatenate(chosen)
 
-    def train_on(self, rows: Array) -> None:
+    def train_on(self, rows: Array, degraded: bool = True) -> None:
+        """The faces of the next fit, and whether it sees them degraded."""
         self._training_rows = rows
+        self._training_degradation = self.degradation if degraded else None
 
     def predict_on(self, faces: Faces, rows: Array, transform: Transform | None, seed: int) -> None:
         self._prediction = self._batches(faces, [transform], seed), rows
@@ -146,14 +165,16 @@ class FaceDataModule(LightningDataModule):
             world=trainer.world_size,
             multiple=trainer.accumulate_grad_batches,
         )
-        return self._loader(self._batches(self.dataset.faces, [self.augmentation, self.degradation], self.seed), draws)
+        return self._loader(
+            self._batches(self.dataset.faces, [self.augmentation, self._training_degradation], self.seed), draws
+        )
 
     def val_dataloader(self) -> DataLoader:
         rows = self.split[1]
         # Every process takes the same number of batches. The rows that this repeats are counted once.
         share = np.resize(rows, (-(-len(rows) // self._world), self._world))[:, self._rank]
         return self._loader(
-            self._batches(self.dataset.faces, [self.degradation], self.seed), in_order(share, self.batch_size)
+            self._batches(self.dataset.faces, [self._training_degradation], self.seed), in_order(share, self.batch_size)
         )
 
     def predict_dataloader(self) -> DataLoader:

@@ -6,13 +6,14 @@ from typing import Any
 import pyarrow as pa
 
 from faceuq.errors import FaceuqError, StrPath, existing_folder
-from faceuq.imaging.decoding import ImageFolder
+from faceuq.imaging.folders import ImageFolder
 from faceuq.records import DataSet, Faces
 
 from .base import FaceDataModule
 
 
 def read_folders(root: Path) -> DataSet:
+    """Every image that is in a folder below `root`."""
     source = ImageFolder.at(root)
     found, others = source.scan()
     names = [name for name in found if "/" in name]
@@ -23,12 +24,13 @@ def read_folders(root: Path) -> DataSet:
             else "holds no images"
         )
         raise FaceuqError(f"{root} {problem}.")
-    faces = Faces(pa.array(names, pa.large_string()), source).with_people([name.partition("/")[0] for name in names])
+    faces = Faces(pa.array(names, pa.large_string()), source)
     skipped = {
         "files without an image's extension": others,
         "images outside any person's folder": len(found) - len(names),
     }
-    return DataSet(faces, notes=tuple(f"{count:,} {what} were left out." for what, count in skipped.items() if count))
+    notes = tuple(f"{count:,} {what} were left out." for what, count in skipped.items() if count)
+    return DataSet(faces, by_folder=True, notes=notes)
 
 
 class Folders(FaceDataModule):

@@ -12,11 +12,14 @@ import pyarrow as pa
 
 from faceuq.arrays import Array
 from faceuq.errors import FaceuqError, StrPath, check_choice, existing_file, existing_folder, user_path
-from faceuq.imaging.decoding import ImageFolder
+from faceuq.imaging.folders import ImageFolder
 from faceuq.io.atomic import atomic
-from faceuq.io.cache import cache_folder
+from faceuq.io.cache_folder import cache_folder
+from faceuq.io.headers import Schema, split_headings
 from faceuq.io.lines import counts_up, find_separator, first_lines, line_error, read_lines
-from faceuq.io.tables import read_columns, skip_headings
+from faceuq.io.tables import read_table
+from faceuq.io.text import read_text
+from faceuq.io.vocabulary import FILE, MATED, PERSON, meaning
 from faceuq.records import DataSet, Faces, Pairs
 
 from .base import FaceDataModule
@@ -33,6 +36,14 @@ PAIRS = (
     "ea42330c62c92989f9d7c03237ed5d591365e89b3e649747777b70e692dc1592",
 )
 _WHOLE_NUMBER = re.compile(r"[0-9]{1,9}([.,]0+)?")
+_QUALITIES = Schema(
+    "quality file",
+    named=[("person", "number", "score")],
+    plain=[("person", "number", "score")],
+    aliases=PERSON | meaning("number", ("num", "image", "imagenum")) | {"name": "person"},
+    free="score",
+)
+_LINES = Schema("pair list", [("file", "mated")], [("file", "mated")], FILE | MATED)
 
 Row = tuple[str, str, bool]
 
@@ -44,8 +55,9 @@ def _file(person: str, number: str | int) -> str:
 def read_rows(path: StrPath) -> tuple[list[Row], list[int]]:
     """Rows of `name i j` (mated) and `name i name j`, and the numbers on the line above them, if there is one."""
     file = existing_file(path, "pair list")
-    separator = find_separator(first_lines(file))
-    lines = skip_headings(file, list(read_lines(file)), separator)
+    text = read_text(file)
+    separator = find_separator(first_lines(text))
+    _, lines = split_headings(file, list(read_lines(text)), separator)  # each row's own form says what it holds
     table = [line.fields(separator) for line in lines]
     if counts_up([fields[0] for fields in table if fields]):
         table = [fields[1:] for fields in table]
@@ -87,6 +99,18 @@ def _benchmark(root: Path, folders: Sequence[str], rows: Sequence[Row], folds: i
     return DataSet(faces.with_people(people), Pairs(index, mated, _folds(mated, folds)), official=True)
 
 
+def _unpack(archive: str, folder: Path) -> None:
+    """Plain files only, and none outside the folder. Python before 3.11.4 has no filter that does this."""
+    with tarfile.open(archive) as tar:
+        for member in tar:
+            target = folder / member.name
+            if not target.resolve().is_relative_to(folder.resolve()):
+                raise tarfile.TarError(f"{member.name!r} lies outside the archive's folder")
+            if member.isfile() and (content := tar.extractfile(member)):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                target.write_bytes(content.read())
+
+
 def download(archive: Sequence[str] = ARCHIVE, pairs: Sequence[str] = PAIRS) -> Path:
     """Each is an address and a SHA-256. Returns a folder with `lfw/` and `pairs.txt`."""
     import pooch
@@ -96,8 +120,8 @@ def download(archive: Sequence[str] = ARCHIVE, pairs: Sequence[str] = PAIRS) -> 
         pooch.retrieve(*pairs, fname="pairs.txt", path=folder)
         if not (folder / "images").exists():
             file = pooch.retrieve(*archive, fname="lfw.tgz", path=folder)
-            with atomic(folder / "images") as partial, tarfile.open(file) as tar:
-                tar.extractall(partial, filter="data")
+            with atomic(folder / "images") as partial:
+                _unpack(file, partial)
     except (OSError, ValueError, tarfile.TarError) as error:
         raise FaceuqError(
             f"Could not download LFW: {str(error)[:300]}\nFetch it yourself, and pass data.root=DIR."
@@ -108,6 +132,7 @@ def download(archive: Sequence[str] = ARCHIVE, pairs: Sequence[str] = PAIRS) -> 
 class LFW(FaceDataModule):
     """`pairs` is `pairs.txt`, Kaggle's `pairs.csv`, or a list of files such as its match and mismatch tables."""
 
+    published = True
     pair_files: Sequence[str] = ("pairs.txt", "pairs.csv", "../pairs.txt")
     folders: Sequence[str] = (
         "lfw",
@@ -150,12 +175,11 @@ class XQLFW(LFW):
             names = [
                 name for name in dataset.faces.source.scan()[0] if name.count("/") == 1
             ] or dataset.faces.names.to_pylist()
-            dataset = DataSet(
-                Faces(pa.array(names), dataset.faces.source).with_people([name.partition("/")[0] for name in names])
-            )
+            dataset = DataSet(Faces(pa.array(names), dataset.faces.source), by_folder=True)
         if scores := find_optional(self._root, ("xqlfw_scores.txt", "../xqlfw_scores.txt")):
-            table = read_columns(scores, "quality file (name, image number, score)", (3,))
-            listed, values = pa.array(map(_file, table.text(0).to_pylist(), table.integers(1))), table.numbers(2)
+            table = read_table(scores, _QUALITIES)
+            listed = pa.array(map(_file, table.text("person").to_pylist(), table.integers("number")))
+            values = table.numbers("score")
             quality = gathered(values, match(dataset.faces.names, listed, values, scores))
             dataset = replace(dataset, faces=replace(dataset.faces, qualities={"xqlfw_quality": quality}))
         return dataset
@@ -164,6 +188,7 @@ class XQLFW(LFW):
 class CrossLFW(FaceDataModule):
     """CALFW and CPLFW: two lines for each pair, each a file and a label that is 0 for non-mated."""
 
+    published = True
     folders = ("aligned images", "images", "images&landmarks/images&landmarks/images")
 
     def __init__(self, root: StrPath, pairs: StrPath | None = None, **options: Any) -> None:
@@ -173,9 +198,9 @@ class CrossLFW(FaceDataModule):
     def read(self) -> DataSet:
         root = existing_folder(self.root, "data folder")
         file = self.pairs or find_file(root, ("pairs_CALFW.txt", "pairs_CPLFW.txt"), "Pass data.pairs=FILE.")
-        table = read_columns(file, "pair list (file, label)", (2,))
-        names, mated = table.paths(0).to_pylist(), table.integers(1) != 0
+        table = read_table(file, _LINES)
+        names, mated = table.paths("file").to_pylist(), table.integers("mated") != 0
         if len(table) % 2:
             raise table.error(len(table) - 1, "this line has no partner. Each pair takes two lines.")
-        table.check(mated == np.repeat(mated[::2], 2), 1, "which contradicts the other line of its pair.")
+        table.check(mated == np.repeat(mated[::2], 2), "mated", "which contradicts the other line of its pair.")
         return _benchmark(root, self.folders, list(zip(names[::2], names[1::2], mated[::2], strict=True)), 10)

@@ -51,7 +51,7 @@ class Batches(Dataset[FaceBatch]):
         return face
 
     def __getitem__(self, draw: Draw) -> FaceBatch:
-        status, images, photo = zip(*self.load(draw.rows.tolist(), draw.number), strict=True)
+        status, images, photo, _ = zip(*self.load(draw.rows.tolist(), draw.number), strict=True)
         person = np.full(len(draw.rows), -1) if self.faces.person is None else self.faces.person[draw.rows]
         return FaceBatch(
             {crop: torch.from_numpy(np.stack([each[crop] for each in images])) for crop in self.acquirer.crops},

@@ -1,6 +1,5 @@
 """Matching the file names of another tool's table to a data set's faces."""
 
-import logging
 from pathlib import Path
 
 import numpy as np
@@ -11,9 +10,6 @@ from faceuq.arrays import Array
 from faceuq.errors import FaceuqError
 from faceuq.imaging.decoding import SUFFIXES
 
-log = logging.getLogger(__name__)
-
-FILE_COLUMNS = dict.fromkeys(("filename", "file_name", "name", "path", "image", "name_id"), "file")
 _EXTENSION = rf"(?i)\.({'|'.join(suffix[1:] for suffix in sorted(SUFFIXES))})$"
 
 

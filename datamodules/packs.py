@@ -32,6 +32,8 @@ class _Images:
 class VerificationPack(FaceDataModule):
     """Ten contiguous folds, with mirroring. An image that the pack repeats is embedded once."""
 
+    published = True
+
     def __init__(self, path: StrPath, **options: Any) -> None:
         super().__init__(**options)
         self.path = path

@@ -15,7 +15,8 @@ from faceuq.arrays import Array
 from faceuq.errors import FaceuqError, StrPath, existing_file, user_path
 from faceuq.hashing import file_stamp
 from faceuq.imaging.status import Status, UnusableImage
-from faceuq.io.tables import read_columns
+from faceuq.io.headers import Schema
+from faceuq.io.tables import read_table
 from faceuq.records import DataSet, Faces
 
 from .base import FaceDataModule
@@ -25,6 +26,7 @@ _MAGIC = 0xCED7230A
 _LENGTH = 2**29 - 1
 _HEADER = 24  # label count, label, and two ids
 _WHOLE, _LAST = 0, 3
+_INDEX = Schema("record index", [("key", "offset")], [("key", "offset")], {"id": "key", "index": "key"})
 
 
 @dataclass(frozen=True)
@@ -72,16 +74,20 @@ def _headers(pack: Path, offsets: Array) -> Array:
 
 
 def _index(pack: Path, listing: Path) -> Faces:
-    table = read_columns(listing, "record index (key, offset)", (2,))
-    offsets, size, source = table.integers(1), pack.stat().st_size, RecordFile(str(pack))
+    table = read_table(listing, _INDEX)
+    offsets, size, source = table.integers("offset"), pack.stat().st_size, RecordFile(str(pack))
     table.check(
-        (offsets >= 0) & (offsets <= size - 8 - _HEADER), 1, f"which is outside {pack.name}. Is that file complete?"
+        (offsets >= 0) & (offsets <= size - 8 - _HEADER),
+        "offset",
+        f"which is outside {pack.name}. Is that file complete?",
     )
     headers = _headers(pack, offsets)
-    table.check((headers[:, 0] == _MAGIC) & (offsets % 4 == 0), 1, f"where no record of {pack.name} starts.")
+    table.check((headers[:, 0] == _MAGIC) & (offsets % 4 == 0), "offset", f"where no record of {pack.name} starts.")
     length, labels = (headers[:, 1] & _LENGTH).astype(np.int64), headers[:, 2].astype(np.int64)
     table.check(
-        offsets + 8 + length <= size, 1, f"where a record runs past the end of {pack.name}. Is that file complete?"
+        offsets + 8 + length <= size,
+        "offset",
+        f"where a record runs past the end of {pack.name}. Is that file complete?",
     )
     # Each image's own label is used, since float32 rounds the identity ranges of the largest packs.
     person = np.where(labels > 0, headers[:, 8], headers[:, 3]).view("<f4")
@@ -92,7 +98,9 @@ def _index(pack: Path, listing: Path) -> Faces:
         except UnusableImage as error:
             raise table.error(int(row), f"the record is {error}.") from error
         is_image[row] = bool(image)
-    table.check(~is_image | ((person >= 0) & (person < 2**31)), 1, "where a record's label is no person's number.")
+    table.check(
+        ~is_image | ((person >= 0) & (person < 2**31)), "offset", "where a record's label is no person's number."
+    )
     offsets, first = np.unique(offsets[is_image], return_index=True)
     if not len(offsets):
         raise FaceuqError(f"{pack} holds no images.")
@@ -101,6 +109,8 @@ def _index(pack: Path, listing: Path) -> Faces:
 
 class RecordIO(FaceDataModule):
     """`root` is the `.rec` file, or a folder with `train.rec`. The faces in a pack are aligned."""
+
+    published = True
 
     def __init__(self, root: StrPath, **options: Any) -> None:
         super().__init__(**options)

@@ -7,27 +7,34 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from faceuq import limits
 from faceuq.arrays import Array
-from faceuq.errors import FaceuqError, StrPath, existing_file
-from faceuq.io.columns import Table
-from faceuq.io.lines import first_lines
-from faceuq.io.tables import find_header, read_columns, read_table
+from faceuq.errors import FaceuqError, StrPath
+from faceuq.io.columns import Table, column_name
+from faceuq.io.headers import ANY, Schema
+from faceuq.io.tables import read_table
+from faceuq.io.vocabulary import DISTANCE, MATED, PAIR_FILES, PAIR_PEOPLE, PEOPLE, SCORE
+from faceuq.people import number_ids, refuse_blanks, refuse_near_spellings
 from faceuq.protocols import infer_people
 from faceuq.records import DataSet, Faces, Pairs
 
 from .base import FaceDataModule
-from .pairs import COLUMNS, identify, index_pairs
+from .failed_scores import without_code
+from .pairs import identify, index_pairs, refuse_contradictions
 
-_PEOPLE = ("reference_person", "probe_person")
-_ALIASES = {
-    **COLUMNS,
-    "similarity": "score",
-    **dict.fromkeys(("bio_ref_subject_id", "reference_subject_id", "reference_subject", "reference_id"), _PEOPLE[0]),
-    **dict.fromkeys(("probe_subject_id", "probe_subject", "probe_id"), _PEOPLE[1]),
-}
+_TABLE = Schema(
+    "score file",
+    named=[("score", "mated"), ("distance", "mated"), ("score", *PEOPLE), ("distance", *PEOPLE)],
+    plain=[  # bob's
+        ("mated", "score"),
+        (*PEOPLE, "probe_label", "score"),
+        (PEOPLE[0], "model_label", PEOPLE[1], "probe_label", "score"),
+    ],
+    aliases=SCORE | DISTANCE | MATED | PAIR_FILES | PAIR_PEOPLE,
+    free="score",
+)
+_ONE_CLASS = Schema("score file", [("score",), ("distance",)], [(ANY, "score")], SCORE | DISTANCE, free="score")
 _SIDES = {**dict.fromkeys(("reference", "ref", "1", "a"), 0), **dict.fromkeys(("probe", "2", "b"), 1)}
 
 
@@ -50,59 +57,80 @@ def _qualities(table: Table) -> dict[str, Array]:
     return {name: np.stack([sides[min(sides)], sides[max(sides)]], axis=1).ravel() for name, sides in found.items()}
 
 
+def _values(table: Table) -> Array:
+    return table.numbers("score" if "score" in table else "distance", optional=True)
+
+
+def _ids(table: Table) -> tuple[Array, pa.Array]:
+    """(n, 2) numbers for the ids of the two sides, and the ids that they stand for."""
+    numbers, ids = number_ids(pa.concat_arrays([table.text(column) for column in PEOPLE]))
+    refuse_blanks(numbers, ids, table.path)
+    return np.ascontiguousarray(numbers.reshape(2, -1).T), ids
+
+
+def _with_ids(faces: Faces, table: Table, index: Array, ids: pa.Array, mated: Array) -> Faces:
+    """The ids are people's if most mated pairs share one, and otherwise they are the faces' own."""
+    same = index[:, 0] == index[:, 1]
+    if same[mated].sum() > (~same[mated]).sum() or np.array_equal(same, mated):
+        if "mated" in table:
+            table.check(same == mated, "mated", "which contradicts the two people in this row. Correct one of them.")
+        return replace(faces, person=index.ravel(), people=ids)
+    if faces.person is not None:
+        return faces
+    refuse_contradictions(table, index, mated)
+    return replace(faces, person=infer_people(len(ids), Pairs(index, mated))[index.ravel()])
+
+
 def _from_table(table: Table, groups: Sequence[str]) -> DataSet:
-    people = index_pairs(*map(table.text, _PEOPLE)) if all(name in table for name in _PEOPLE) else None
-    same = None if people is None else np.equal(*people[0].T)
-    if same is None and "mated" not in table:
-        raise FaceuqError(
-            f"{table.path} needs a `mated` column, or `reference_person` and `probe_person`. It has:"
-            f" {', '.join(table.names)}."
-        )
-    mated = table.labels("mated") if same is None or "mated" in table else same
-    distances = "score" not in table
-    dataset = _bare(table.numbers("distance" if distances else "score", optional=True), mated)
+    ids = _ids(table) if all(column in table for column in PEOPLE) else None
+    if ids is None or "mated" in table:
+        mated = table.labels("mated")
+    else:
+        refuse_near_spellings(ids[1], table.path)
+        mated = ids[0][:, 0] == ids[0][:, 1]
+    dataset = _bare(_values(table), mated)
     twice = np.repeat(np.arange(len(table)), 2)
-    attributes = {
-        name: table.text(name, optional=True).take(twice)
-        for name in dict.fromkeys([*groups, *["group"] * ("group" in table)])
-    }
+    grouping = dict.fromkeys([*groups, "group"] if "group" in table else groups)
+    attributes = {name: table.text(name, optional=True).take(twice) for name in grouping}
     faces = replace(dataset.faces, qualities=_qualities(table), attributes=attributes)
     if "reference" in table and "probe" in table:
         index, names = index_pairs(table.paths("reference"), table.paths("probe"))
+        refuse_contradictions(table, index, mated)
         named = identify(Faces(names), Pairs(index, mated)).take(index.ravel())
         faces = replace(
             faces, names=pa.DictionaryArray.from_arrays(index.ravel(), names), person=named.person, people=named.people
         )
-    if people is not None and np.all(same == mated):
-        faces = replace(faces, person=people[0].ravel(), people=people[1])
-    elif people is not None and faces.person is None:  # the ids are of faces, not of people
-        faces = replace(faces, person=infer_people(len(people[1]), Pairs(people[0], mated))[people[0].ravel()])
-    return replace(dataset, faces=faces, distances=distances)
+    if ids is not None:
+        faces = _with_ids(faces, table, *ids, mated)
+    return replace(dataset, faces=faces, distances="score" not in table)
 
 
-def _from_bob(path: StrPath) -> DataSet:
-    table = read_columns(path, "score file (a header with score and mated, or bob's columns)", (2, 4, 5))
-    if len(table.columns) == 2:
-        return _bare(table.numbers(1, optional=True), table.labels(0))
-    claimed, real = table.text(0), table.text(-3)
-    dataset = _bare(table.numbers(-1, optional=True), np.asarray(pc.equal(claimed, real)))
-    person, people = index_pairs(claimed, real)
-    return replace(dataset, faces=replace(dataset.faces, person=person.ravel(), people=people))
+def _read_table(path: StrPath) -> Table:
+    """Without a header, bob's order holds, unless the last column cannot be the score."""
+    table = read_table(path, _TABLE)
+    if table.has_header or not table.holds_labels("score"):
+        return table
+    if "mated" not in table:
+        raise FaceuqError(
+            f"{table.path} has no header, and its last column holds labels where bob's formats have the score. Add a"
+            " header that names the columns `score` and `mated`."
+        )
+    if not table.holds_labels("mated"):
+        table.names.reverse()
+    return table
 
 
 def _from_pyeer(mated_path: StrPath, non_mated_path: StrPath, histogram: bool) -> DataSet:
-    mated, non_mated = (read_columns(path, "score file", range(1, 20)) for path in (mated_path, non_mated_path))
+    mated, non_mated = read_table(mated_path, _ONE_CLASS), read_table(non_mated_path, _ONE_CLASS)
     if histogram:
         counts = non_mated.integers(-1)
         non_mated.check(counts >= 0, -1, "but a histogram holds counts.")
         limits.check_pairs(int(counts.sum(dtype=np.float64)), "Is this file a histogram?")
-    others = (
-        np.repeat(np.arange(len(counts), dtype=np.float64), counts)
-        if histogram
-        else non_mated.numbers(-1, optional=True)
-    )
-    scores = np.concatenate([mated.numbers(-1, optional=True), others])
-    return _bare(scores, np.arange(len(scores)) < len(mated))
+        others = np.repeat(np.arange(len(counts), dtype=np.float64), counts)
+    else:
+        others = _values(non_mated)
+    scores = np.concatenate([_values(mated), others])
+    return replace(_bare(scores, np.arange(len(scores)) < len(mated)), distances="score" not in mated)
 
 
 class Scores(FaceDataModule):
@@ -114,29 +142,20 @@ class Scores(FaceDataModule):
         non_mated: StrPath | None = None,
         histogram: bool = False,
         distances: bool = False,
+        failed: float | str | None = None,
         groups: Sequence[str] = (),
         **options: Any,
     ) -> None:
         super().__init__(**options)
-        self.path, self.non_mated, self.histogram, self.distances = path, non_mated, histogram, distances
-        self.groups = [name.lower() for name in ([groups] if isinstance(groups, str) else groups)]
+        self.path, self.non_mated, self.histogram = path, non_mated, histogram
+        self.distances, self.failed = distances, failed
+        self.groups = [column_name(name) for name in ([groups] if isinstance(groups, str) else groups)]
 
     def read(self) -> DataSet:
-        file = existing_file(self.path, "score file")
         if self.non_mated:
-            dataset = _from_pyeer(file, self.non_mated, self.histogram)
-        elif file.suffix == ".parquet":
-            dataset = _from_table(read_table(file, "score file", (), _ALIASES), self.groups)
+            dataset = _from_pyeer(self.path, self.non_mated, self.histogram)
         else:
-            lines = first_lines(file)
-            headers = [[value, label] for value in ("score", "distance") for label in ("mated", _PEOPLE[1])]
-            header = next((names for names in headers if find_header(lines, names, _ALIASES)), None)
-            dataset = (
-                _from_table(read_table(file, "score file", header, _ALIASES), self.groups)
-                if header
-                else _from_bob(file)
-            )
+            dataset = _from_table(_read_table(self.path), self.groups)
+        dataset = without_code(replace(dataset, distances=self.distances or dataset.distances), self.failed)
         assert dataset.scores is not None
-        return (
-            replace(dataset, scores=-dataset.scores, distances=True) if self.distances or dataset.distances else dataset
-        )
+        return replace(dataset, scores=-dataset.scores) if dataset.distances else dataset

@@ -7,34 +7,31 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from faceuq.arrays import Array
-from faceuq.errors import FaceuqError, StrPath, existing_file
-from faceuq.io.columns import Table
-from faceuq.io.lines import first_lines
-from faceuq.io.tables import find_header, read_columns, read_table
+from faceuq.errors import FaceuqError, StrPath
+from faceuq.io.headers import Schema
+from faceuq.io.tables import read_table
+from faceuq.io.vocabulary import FILE, PERSON, meaning
+from faceuq.people import standard_ids
 from faceuq.records import DataSet, encode
 
 from .embedding_files import read_embeddings
-from .names import FILE_COLUMNS, gathered, match
+from .locations import read_locations
+from .names import gathered, match
 
+_ATTRIBUTES = Schema("attributes file", [("file",), ("person",)], aliases=FILE | PERSON)
 _OFIQ = "unifiedqualityscore.scalar"
+_QUALITIES = Schema(
+    "quality file",
+    named=[("file", "quality")],
+    plain=[("file", "quality")],
+    aliases=FILE | meaning("quality", ("score", "quality_score", _OFIQ)),
+    free="quality",
+)
 
 
 def _note_gaps(dataset: DataSet, rows: Array, what: str) -> DataSet:
     gaps = int((rows < 0).sum())
     return replace(dataset, notes=(*dataset.notes, f"{gaps:,} faces have no {what}")) if gaps else dataset
-
-
-def read_locations(names: pa.Array, path: StrPath) -> tuple[str, Array, Array]:
-    """`boxes` or `landmarks`, their values for these names, and each name's row in the file."""
-    table = read_columns(path, "landmarks file (name, then x y w h or five x y)", (5, 11, 12))
-    boxes = len(table.columns) == 5
-    values = table.matrix(range(1, 5 if boxes else 11), optional=True)
-    rows = match(names, table.paths(0), values, table.path)
-    return (
-        ("boxes", gathered(values, rows), rows)
-        if boxes
-        else ("landmarks", gathered(values, rows).reshape(-1, 5, 2), rows)
-    )
 
 
 def with_locations(dataset: DataSet, path: StrPath) -> DataSet:
@@ -45,13 +42,13 @@ def with_locations(dataset: DataSet, path: StrPath) -> DataSet:
 
 def with_attributes(dataset: DataSet, path: StrPath) -> DataSet:
     """A table with a `file` or a `person` column. Each other column divides the faces into groups."""
-    file, faces = existing_file(path, "attributes file"), dataset.faces
-    by_person = file.suffix != ".parquet" and not find_header(
-        first_lines(file), ["file"], {**FILE_COLUMNS, "name": "name"}
+    table, faces = read_table(path, _ATTRIBUTES), dataset.faces
+    file = table.path
+    # Beside `person`, a column `name` is that person's, unless it holds files.
+    names_files = (
+        "file" in table and pc.any(pc.match_substring_regex(table.text("file", optional=True), r"/|\.\w")).as_py()
     )
-    key = "person" if by_person and find_header(first_lines(file), ["person"], {}) else "file"
-    table = read_table(file, "attributes file", [key], FILE_COLUMNS)
-    key = key if key in table else "person"
+    key = "person" if "person" in table and not names_files else "file"
     columns = {
         name: table.text(name, optional=True)
         for name in table.names
@@ -65,10 +62,10 @@ def with_attributes(dataset: DataSet, path: StrPath) -> DataSet:
     if key == "file":
         rows = match(faces.names, table.paths(key), codes, file)
     else:
-        rows = match(faces.people, table.text(key), codes, file)[faces.person]
+        rows = match(faces.people, standard_ids(table.text(key)), codes, file)[faces.person]
     found = {name: values.take(pa.array(rows, mask=rows < 0)).fill_null("") for name, values in columns.items()}
     dataset = replace(dataset, faces=replace(faces, attributes=faces.attributes | found))
-    return _note_gaps(dataset, rows, "row in the attributes file, and fall in the group 'unknown'.")
+    return _note_gaps(dataset, rows, "row in the attributes file, and so no group.")
 
 
 def with_embeddings(dataset: DataSet, path: StrPath) -> DataSet:
@@ -86,25 +83,12 @@ def with_embeddings(dataset: DataSet, path: StrPath) -> DataSet:
     return _note_gaps(dataset, rows, "row in the embeddings file.")
 
 
-def _read_qualities(path: StrPath) -> tuple[Table, pa.Array, Array]:
-    file = existing_file(path, "quality file")
-    aliases = {**FILE_COLUMNS, "score": "quality", "quality_score": "quality", _OFIQ: "quality"}
-    if file.suffix == ".parquet" or find_header(first_lines(file), ["file", "quality"], aliases):
-        table = read_table(file, "quality file", ["file", "quality"], aliases)
-        values = table.numbers("quality", optional=True)
-        return (
-            table,
-            table.paths("file"),
-            np.where(values < 0, np.nan, values) if "unifiedqualityscore" in table else values,
-        )
-    table = read_columns(file, "quality file (name, score)", (2,))
-    return table, table.paths(0), table.numbers(1, optional=True)
-
-
 def with_qualities(dataset: DataSet, name: str, path: StrPath) -> DataSet:
     """OFIQ's CSV, in which -1 is a failure, CR-FIQA's lists, or any table of names and scores."""
-    table, listed, values = _read_qualities(path)
-    faces = dataset.faces
+    table, faces = read_table(path, _QUALITIES), dataset.faces
+    listed, values = table.paths("file"), table.numbers("quality", optional=True)
+    if "unifiedqualityscore" in table:
+        values = np.where(values < 0, np.nan, values)
     if not pc.any(pc.is_valid(faces.names)).as_py():
         raise FaceuqError(
             f"The qualities in {table.path} need file names to match. Add reference and probe columns to the scores."

@@ -10,7 +10,7 @@ import numpy as np
 from faceuq.errors import StrPath, check_choice, check_count, user_path
 from faceuq.imaging.decoding import encode_jpeg
 from faceuq.io.atomic import atomic
-from faceuq.io.cache import cache_folder
+from faceuq.io.cache_folder import cache_folder
 from faceuq.records import DataSet
 
 from .base import FaceDataModule
@@ -33,6 +33,8 @@ def write_faces(folder: Path, split: str, people: int, images: int, size: int) -
 
 class Synthetic(FaceDataModule):
     """The images are written once, below `root` or in the cache."""
+
+    published = True
 
     def __init__(
         self,
@@ -57,4 +59,5 @@ class Synthetic(FaceDataModule):
             with suppress(FileExistsError), atomic(folder) as partial:
                 write_faces(partial, *self.recipe)
         faces = replace(read_folders(folder).faces, aligned=True)
-        return DataSet(faces, notes=("These faces are generated drawings. The figures say nothing about real people.",))
+        note = "These faces are generated drawings. The figures say nothing about real people."
+        return DataSet(faces, by_folder=True, notes=(note,))

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 
@@ -10,6 +11,7 @@ from faceuq.batches import FaceBatch
 from faceuq.errors import FaceuqError
 from faceuq.estimators import Estimator, Observer
 from faceuq.estimators.builtin import Reading
+from faceuq.precision import precision
 
 
 class MCDropoutEvaluator(LightningModule):
@@ -37,8 +39,12 @@ class MCDropoutEvaluator(LightningModule):
             if name not in self.known or not self.known[name][rows].all()
         }
         observation = self.observer(faces.images, stages=any(each.needs_stages for each in wanted.values()))
-        results = {name: estimator(observation) for name, estimator in wanted.items()}
+        with precision(self.device):
+            results = {name: estimator(observation) for name, estimator in wanted.items()}
         for name, values in results.items():
             if not isinstance(values, Tensor) or values.shape[:1] != (len(faces),):
                 raise FaceuqError(f"The estimator {name} must return a tensor with one value for each face.")
-        return {name: values.float() for name, values in results.items()}
+        return {
+            name: values if values.ndim > 1 and values.dtype == torch.uint8 else values.float()
+            for name, values in results.items()
+        }

@@ -8,6 +8,7 @@ checkpoint_every: 500 # steps
 batch_size: 256
 val_faces: 2000
 degradation: 0.2
+degrade_teachers: false # whether the two classifiers train on degraded faces too
 augmentation: 0.2
 pretrained: false
 optimizer: sgd

@@ -11,6 +11,7 @@ checkpoint_every: 50
 batch_size: 64
 val_faces: 600
 degradation: 0.7
+degrade_teachers: true
 pretrained: true
 optimizer: adamw
 schedule: cosine

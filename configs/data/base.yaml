@@ -3,6 +3,8 @@ seed: ${seed}
 batch_size: ${oc.select:budget.batch_size,64} # per process
 num_workers: null # null: by the number of cores
 
+person_folder: null # which folder of a name is the person's, as 2 for site/person/image; null: the first, if it fits
+
 # Pairs, where the data set lists none
 impostors: 30 # non-mated probes per face, or "all"
 set_size: null # deal each person's faces into sets of this size, and compare sets

@@ -5,3 +5,4 @@ _target_: faceuq.datamodules.IJB
 root: ???
 release: ijbc
 protocol: sets # or covariate
+prefer: folders # or flat: which of NIST's two layouts to read where both are there

@@ -18,5 +18,5 @@ confidence:
   steps: 600 # of each fit
   per_person: 30 # at most this many faces of each person ...
   max_faces: 20000 # ... and in all,
-  seconds: 300 # and no more than a CPU embeds in this time
+  seconds: 300 # and no more than two typical cores embed in this time, reckoned from the network's size
   quality: null # with data=scores: which quality column to use, if there are several

@@ -3,6 +3,8 @@
 defaults:
   - override /data: adience
 
+onnx_alpha: 2 # the paper's ArcFace is published as ONNX
+
 evaluation:
   published:
     source: Huber et al. 2022, Figure 3

@@ -4,12 +4,15 @@ defaults:
 
 data:
   protocol: covariate
+  prefer: flat
 evaluation:
   fmr: 1.0e-5
   refit_fmrs: [1.0e-6]
   published:
     source: Xie et al. 2020, Table 1
     claim: Rejecting by PCNet raises TAR more than rejecting by MNet or QNet.
+    edition: flat
+    list: It uses the 47 million pairs of ijbc_11_covariate_matches.csv.
     columns: ["0", "0.1", "0.2", "0.3", "0.4"] # the share rejected
     values:
       vggface2_resnet50:

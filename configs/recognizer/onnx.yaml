@@ -1,8 +1,6 @@
 defaults:
   - base
 
-# null: read from the graph, or else 112 pixels, RGB, (x - 127.5) / 127.5
+# Its input is read from the graph, or else taken to be 112 pixels, RGB, and (x - 127.5) / 127.5.
 size: null
-bgr: null
-mean: null
-std: null
+alpha: ${oc.select:onnx_alpha,5}

@@ -3,8 +3,5 @@ defaults:
 
 backbone: ???
 weights: null # null: timm's pretrained weights
-# null: 112 pixels, RGB, and (x - 127.5) / 127.5 for your weights or timm's scaling for its own
+# Its input is 112 pixels, RGB, and (x - 127.5) / 127.5 for your weights or timm's scaling for its own.
 size: null
-bgr: null
-mean: null
-std: null

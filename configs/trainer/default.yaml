@@ -5,7 +5,7 @@ strategy: auto
 devices: 1
 num_nodes: 1
 precision: auto # of training: bf16-mixed where the hardware has it, and otherwise 32
-sync_batchnorm: auto # with ddp on GPUs
+sync_batchnorm: auto # on several GPUs
 accumulate_grad_batches: 1
 gradient_clip_val: ${oc.select:budget.gradient_clip,null}
 max_epochs: ${oc.select:budget.epochs,-1}

@@ -7,6 +7,7 @@ from .lazy import exports
 
 if TYPE_CHECKING:
     from . import metrics
+    from .confidence.examining import FaceIn
     from .confidence.verifier import Verifier
     from .networks.checkpoints import load_recognizer
     from .pooling import pool_templates
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "FaceIn",
     "FaceuqError",
     "Verifier",
     "dropout_std",
@@ -27,6 +29,7 @@ __all__ = [
 __getattr__ = exports(
     __name__,
     {
+        "FaceIn": ".confidence.examining",
         "Verifier": ".confidence.verifier",
         "dropout_std": ".uncertainty.last_layer",
         "load_recognizer": ".networks.checkpoints",

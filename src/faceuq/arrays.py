@@ -1,6 +1,5 @@
 """NumPy arrays and tensors alike in, and the same kind out."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -14,14 +13,25 @@ from .kernels import empty
 Array = NDArray[Any]
 Values = ArrayLike | Tensor
 
+_WIDE_UNSIGNED = (torch.uint16, torch.uint32, torch.uint64)  # torch can store these, but do little with them
+
+
+def _unmasked(values: ArrayLike) -> Array:
+    if np.ma.is_masked(values):
+        raise FaceuqError("An array has masked values, which would count like any other. Leave those entries out.")
+    return np.asarray(values)
+
 
 def as_tensor(values: Values, device: torch.device | None = None) -> Tensor:
     """Shares memory with `values` where it can, so callers never write to the result."""
-    if not isinstance(values, Tensor):
-        array = np.asarray(values)
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # read-only arrays are only read
-            values = torch.from_numpy(array if np.isfortran(array) else np.asarray(array, order="C"))
-    return values.detach().to(device)
+    if isinstance(values, Tensor):
+        tensor = values.detach()
+    else:
+        array = _unmasked(values)
+        array = array if np.isfortran(array) else np.asarray(array, order="C")
+        # Unlike `from_numpy`, this takes a read-only array without a warning.
+        tensor = torch.from_numpy(array) if array.flags.writeable else torch.from_dlpack(array)
+    return tensor.to(device, torch.int64 if tensor.dtype in _WIDE_UNSIGNED else None)
 
 
 def as_floats(values: Values, device: torch.device | None = None) -> Tensor:
@@ -33,7 +43,10 @@ def as_floats(values: Values, device: torch.device | None = None) -> Tensor:
 
 
 def as_array(values: Values) -> Array:
-    return values.detach().cpu().numpy() if isinstance(values, Tensor) else np.asarray(values)
+    """On the CPU. NumPy has no bfloat16, which becomes float32."""
+    if not isinstance(values, Tensor):
+        return _unmasked(values)
+    return values.detach().to("cpu", torch.float32 if values.dtype == torch.bfloat16 else None).numpy()
 
 
 def like(result: Tensor, given: Values) -> Any:

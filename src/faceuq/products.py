@@ -9,6 +9,7 @@ from torch import Tensor
 
 from .errors import FaceuqError
 from .kernels import empty, inner_products
+from .precision import precision
 
 _DENSE_WASTE = 12  # a matrix product may compute this many cells per wanted pair and still win
 _SLAB_CELLS = 2**22
@@ -83,7 +84,7 @@ class PairProducts:
         self._count = len(pairs)
         self._plan: _Dense | _Sparse | None = None
         if len(pairs):
-            lowest, highest = (pairs if pairs.is_contiguous() else pairs.T).aminmax()
+            lowest, highest = map(int, (pairs if pairs.is_contiguous() else pairs.T).aminmax())
             if lowest < 0 or highest >= rows:
                 raise FaceuqError(f"pairs name rows {lowest} to {highest}, but there are {rows} embeddings.")
             sides = [side.int().contiguous() for side in pairs.T]
@@ -94,7 +95,7 @@ class PairProducts:
     def __call__(self, left: Tensor, right: Tensor) -> Tensor:
         products = empty(left, self._count)
         if self._plan:
-            with torch.autocast(left.device.type, enabled=False):
+            with precision(left.device):
                 self._plan.fill(products, left.contiguous(), right.contiguous())
         return products
 

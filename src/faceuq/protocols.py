@@ -11,6 +11,7 @@ from .errors import FaceuqError, check_count
 from .records import Faces, Pairs, Templates
 
 IMPOSTORS = 30
+_REDRAWS = 40
 
 
 def require_people(faces: Faces) -> Array:
@@ -19,9 +20,40 @@ def require_people(faces: Faces) -> Array:
     return faces.person
 
 
+def unordered_keys(first: Array, second: Array) -> Array:
+    """One number for each pair of rows, the same in either order."""
+    return np.minimum(first, second).astype(np.int64) << 32 | np.maximum(first, second)
+
+
 def _runs(lengths: Array) -> Array:
     """0 to n - 1 for each length n, one after another."""
     return np.arange(lengths.sum(), dtype=np.int32) - np.repeat((lengths.cumsum() - lengths).astype(np.int32), lengths)
+
+
+def _stranger(pick: Array, first: Array, last: Array) -> Array:
+    """The place of the `pick`-th face outside the run from `first` to `last`."""
+    return np.where(pick < first, pick, pick + last - first)
+
+
+def _without_repeats(
+    reference: Array, probe: Array, first: Array, last: Array, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Where two faces drew each other, one draws again. If it finds no stranger left, it goes without."""
+    keys = unordered_keys(reference, probe)
+    taken = np.sort(keys)
+    twice = taken[1:][taken[1:] == taken[:-1]]
+    again = np.flatnonzero(np.isin(keys, twice) & (reference > probe))
+    for _ in range(_REDRAWS):
+        if not len(again):
+            return reference, probe
+        start, end = first[reference[again]], last[reference[again]]
+        probe[again] = _stranger(rng.integers(len(first) - (end - start)), start, end)
+        drawn, once = np.unique(unordered_keys(reference[again], probe[again]), return_index=True)
+        places = np.searchsorted(taken, drawn)
+        is_new = taken[places.clip(max=len(taken) - 1)] != drawn
+        taken = np.insert(taken, places[is_new], drawn[is_new])
+        again = np.delete(again, once[is_new])
+    return np.delete(reference, again), np.delete(probe, again)
 
 
 def make_pairs(person: Array, impostors: int | str = IMPOSTORS, seed: int = 0) -> Pairs:
@@ -48,7 +80,8 @@ def make_pairs(person: Array, impostors: int | str = IMPOSTORS, seed: int = 0) -
         slices, choices, nth = drawn[reference], strangers[reference], _runs(drawn).astype(np.int64)
         pick = rng.integers(nth * choices // slices, (nth + 1) * choices // slices)
         pick = (pick + rng.integers(total, size=total)[reference]) % choices
-        probe = np.where(pick < first[reference], pick, pick + (last - first)[reference])
+        probe = _stranger(pick, first[reference], last[reference])
+        reference, probe = _without_repeats(reference, probe, first, last, rng)
     index = np.stack([np.concatenate([mated, reference]), np.concatenate([mated + 1 + _runs(later), probe])], axis=1)
     return Pairs(order[index], np.arange(len(index)) < len(mated))
 

@@ -68,12 +68,15 @@ class Pairs:
     index: Array  # (n, 2) rows of the reference and the probe: faces, or templates in a set protocol
     mated: Array
     folds: Array | None = None
+    groups: dict[str, pa.Array] = field(default_factory=dict)  # attributes of the pairs themselves
 
     def __len__(self) -> int:
         return len(self.mated)
 
     def where(self, keep: Array) -> "Pairs":
-        return Pairs(self.index[keep], self.mated[keep], None if self.folds is None else self.folds[keep])
+        folds = None if self.folds is None else self.folds[keep]
+        groups = {name: values.filter(keep) for name, values in self.groups.items()}
+        return Pairs(self.index[keep], self.mated[keep], folds, groups)
 
 
 @dataclass(frozen=True)
@@ -99,4 +102,6 @@ class DataSet:
     distances: bool = False  # the scores are negated distances
     mirror: bool = False  # the protocol adds the mirrored image's embedding
     official: bool = False  # a published list is scored as it stands, even where it pairs a photograph with itself
+    by_folder: bool = False  # the folders in the faces' names say who is who
+    edition: str | None = None  # which of a benchmark's lists this is, where it has several
     notes: tuple[str, ...] = ()

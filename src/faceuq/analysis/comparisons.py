@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 import numpy as np
+import pyarrow as pa
 import torch
 from torch import Tensor
 
@@ -26,6 +27,7 @@ class Comparisons:
     mated: Tensor
     scores: Tensor
     folds: Tensor | None = None
+    groups: dict[str, pa.Array] = field(default_factory=dict)  # attributes of the pairs themselves
     uncertainties: dict[str, Tensor] = field(default_factory=dict)
     poolings: dict[str, Tensor] = field(default_factory=dict)  # the scores under each way of pooling sets
     judgement: Judgement | None = None
@@ -90,7 +92,7 @@ def _start(
         if unknown := int((np.isnan(values) & acquired).sum()):
             notes.append(f"{unknown:,} faces have no value for {name}, and are rejected first.")
     return Comparisons(
-        sides, index, as_tensor(pairs.mated, device), torch.empty(0), folds, failed=failed, notes=notes
+        sides, index, as_tensor(pairs.mated, device), torch.empty(0), folds, pairs.groups, failed=failed, notes=notes
     ), keep
 
 

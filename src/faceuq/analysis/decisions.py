@@ -11,7 +11,7 @@ from ..kernels import count, select
 from ..metrics.reject import LIMIT, fixed_curve, oracle_risk
 from ..sorting import at_ranks, reaching
 from ..uncertainty.decision import intuitive_confidence, propagated_confidence
-from .ranking import EXTENT, GRID, NEGLIGIBLE, Contest, curve_series
+from .ranking import EXTENT, GRID, Contest, curve_series
 from .results import Chart, Finding, HeatMaps, Panel, Section, Series, Table, label
 from .study import Study
 
@@ -51,6 +51,8 @@ def _fnmr_series(study: Study, name: str, confidence: Tensor) -> Series:
 
 
 def _findings(contest: Contest) -> list[Finding]:
+    if contest.is_open("intuitive"):
+        return [contest.too_few_errors("whether a confidence singles out wrong decisions")]
     baseline = contest.estimates["intuitive"]
     helps = baseline.interval().high < 1
     verb = "singles out wrong decisions" if helps else "does not single out wrong decisions"
@@ -62,16 +64,10 @@ def _findings(contest: Contest) -> list[Finding]:
     ]
     for name in [name for name in contest.estimates if name != "intuitive"]:
         gap = contest.gap(name, "intuitive")
-        tone, verb = (
-            ("good", "beats")
-            if gap.interval().high < 0
-            else ("bad", "is worse than" if gap.interval().low > 0 else "does no better than")
-        )
-        if abs(gap.value) < NEGLIGIBLE:
-            tone, verb = "bad", "does no better than"
+        sign, verb = contest.difference(name, "intuitive")
         findings.append(
             Finding(
-                tone,
+                "good" if sign > 0 else "bad",
                 f"The {name} confidence {verb} that distance (decision risk {contest.estimates[name].value:.3f}, p ="
                 f" {gap.p_value():.3f}).",
             )

@@ -38,6 +38,7 @@ def error_rates(study: Study) -> Section:
     pairs, classes, settings = study.pairs, study.classes, study.settings
     targets = list(dict.fromkeys([study.fmr, *sorted({settings.fmr, *settings.fmrs})]))
     points: list[dict[str, Any]] = []
+    rows = []
     for target in filter(classes.resolves, targets):
         point = study.operating_point(classes, target)
         wrong = (pairs.scores >= point.threshold) != pairs.mated
@@ -52,6 +53,9 @@ def error_rates(study: Study) -> Section:
             "tar": point.tar,
         }
         points.append(figures | {"fmr_interval": fmr_interval, "fnmr_interval": fnmr_interval})
+        rows.append(
+            [target, study.shown(point.threshold), point.fmr, fmr_interval, point.fnmr, fnmr_interval, point.tar]
+        )
     unresolved = [target for target in targets if not classes.resolves(target)]
     eer = classes.equal_error().half_total_error
     metrics = {
@@ -99,13 +103,12 @@ def error_rates(study: Study) -> Section:
             f"{len(classes.non_mated):,} non-mated pairs are too few for an FMR of"
             f" {', '.join(f'{fmr:g}' for fmr in unresolved)}."
         )
-    columns = ("target_fmr", "threshold", "fmr", "fmr_interval", "fnmr", "fnmr_interval", "tar")
     table = Table(
         "operating_points",
         "Operating points",
         ("Target FMR", "Threshold", "FMR", "FMR, 95% interval", "FNMR", "FNMR, 95% interval", "TAR"),
-        ("g", ".4f", "%", "%", "%", "%", ".2%"),
-        sorted([point[column] for column in columns] for point in points),
+        ("g", "", "%", "%", "%", "%", ".2%"),
+        sorted(rows),
     )
     det = Chart("det", "Detection error trade-off", "FMR", "FNMR", [det_series("all pairs", classes)], log="xy")
     return Section("Error rates", text.strip(), findings, metrics, [table], [det, _distributions(classes)])

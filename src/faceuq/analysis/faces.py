@@ -21,17 +21,20 @@ def acquisition(study: Study, status: Array | None, faces: int) -> Section:
     mated, non_mated = len(study.classes.mated), len(study.classes.non_mated)
     lost_mated, lost_non_mated = study.pairs.failed
     failed = lost_mated + lost_non_mated if status is None else int((~is_acquired(status)).sum())
+    person = study.pairs.sides.person
+    people = None if person is None else int(np.count_nonzero(np.bincount(person)))
     counts = {
         "faces": faces,
+        "people": people,
         "mated": mated,
         "non_mated": non_mated,
         "failed": failed,
         "failed_mated": lost_mated,
         "failed_non_mated": lost_non_mated,
     }
-    section = Section(
-        "Data", f"{mated:,} mated and {non_mated:,} non-mated pairs were compared.", metrics={"counts": counts}
-    )
+    of_people = "" if people is None else f" of {people:,} people"
+    text = f"{mated:,} mated and {non_mated:,} non-mated pairs{of_people} were compared."
+    section = Section("Data", text, metrics={"counts": counts})
     if status is not None:
         rows = [[Status(code).label, int(total)] for code, total in enumerate(np.bincount(status)) if total]
         section.tables.append(
@@ -123,7 +126,7 @@ def examples(study: Study) -> Section | None:
         galleries.append(Gallery(title, cards))
     return Section(
         "Example pairs",
-        f"From low to high score, each with its confidences. The threshold is {study.point.threshold:.3f}.",
+        f"From low to high score, each with its confidences. The threshold is {study.shown(study.point.threshold)}.",
         galleries=galleries,
         private=True,
     )

@@ -1,7 +1,8 @@
 """Error, reject and review rates for each group that the data names."""
 
+from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -9,31 +10,70 @@ import torch
 from torch import Tensor
 
 from .. import limits
-from ..arrays import Array
+from ..arrays import Array, as_tensor
 from ..confidence.judgement import Action
+from ..io.lines import NUMBER
 from ..kernels import count, select
 from ..metrics.intervals import rate_interval
 from ..metrics.reject import LIMIT
-from ..records import encode
+from ..people import number_ids
 from ..sorting import at_ranks
 from .results import Finding, Section, Table, label
 from .study import Study
 
 _MOST_NUMBERS = 12  # an attribute with more distinct numbers is cut into quarters
+_NO_VALUE = ("", "nan")
+_BUILT_IN = {"unknown": "(no value)", "mixed": "(two groups)"}
 
 
-def _groups(values: pa.Array) -> tuple[Array, list[str]]:
-    codes, distinct = encode(values)
-    names = ["unknown" if name.lower() in ("", "nan") else name for name in distinct.to_pylist()]
-    try:
-        numbers = np.array([np.nan if name == "unknown" else float(name) for name in names])[codes]
-    except ValueError:
-        return codes, names
-    if len(names) <= _MOST_NUMBERS:
-        return codes, names
+class _Groups(NamedTuple):
+    """`codes` are positions in `names`, or one past them for no value."""
+
+    codes: Array
+    names: list[str]
+
+
+def _quarters(numbers: Array) -> _Groups:
     edges = np.unique(np.nanquantile(numbers, np.linspace(0, 1, 5), method="lower"))
-    quarter = np.where(np.isnan(numbers), len(edges) - 1, np.searchsorted(edges[1:-1], numbers, side="right"))
-    return quarter.astype(np.int32), [*(f"{low:g} to {high:g}" for low, high in pairwise(edges)), "unknown"]
+    names = [f"{low:g} to {high:g}" for low, high in pairwise(edges)] or [f"{edges[0]:g}"]
+    return _Groups(np.where(np.isnan(numbers), len(names), np.searchsorted(edges[1:-1], numbers, side="right")), names)
+
+
+def _groups(values: pa.Array) -> _Groups:
+    """Spellings that differ only in letter case are one group, named as it first appears."""
+    spelling, spellings = number_ids(values)
+    position: dict[str, int] = {}
+    names: list[str] = []
+    for name in spellings.to_pylist():
+        if name.casefold() not in _NO_VALUE and name.casefold() not in position:
+            position[name.casefold()] = len(names)
+            names.append(name)
+    codes = np.array([position.get(name.casefold(), len(names)) for name in spellings.to_pylist()])[spelling]
+    numbers = [name.replace(",", ".") if NUMBER.fullmatch(name) else "nan" for name in names]
+    words = numbers.count("nan")  # such as `unknown`, among ages
+    if words <= 1 and len(numbers) - words > _MOST_NUMBERS:
+        return _quarters(np.array([*numbers, "nan"], float)[codes])
+    return _Groups(codes, names)
+
+
+def _built_in_rows(names: list[str]) -> list[str]:
+    """The names for no value and for a pair of two groups, which must not be those of real groups."""
+    taken = {name.casefold() for name in names}
+    return [fallback if usual in taken else usual for usual, fallback in _BUILT_IN.items()]
+
+
+def _of_pairs(study: Study) -> Iterator[tuple[str, list[str], Tensor | None]]:
+    """Each attribute, its groups, and for each pair a position in those or in the built-in rows after them."""
+    pairs = study.pairs
+    for attribute, values in (pairs.sides.attributes | pairs.groups).items():
+        codes, names = _groups(values)
+        if len(names) > limits.GROUPS:
+            yield attribute, names, None
+        elif attribute in pairs.groups:
+            yield attribute, names, as_tensor(codes.astype(np.int8), pairs.scores.device)
+        else:
+            first, second = pairs.per_side(codes.astype(np.int8))
+            yield attribute, names, torch.where(first == second, first, len(names) + 1)
 
 
 def _rates(study: Study, members: Tensor, poor: Tensor | None) -> dict[str, Any]:
@@ -56,11 +96,7 @@ def _rates(study: Study, members: Tensor, poor: Tensor | None) -> dict[str, Any]
 
 
 def _gap(attribute: str, groups: dict[str, dict[str, Any]], rate: str) -> list[Finding]:
-    known = {
-        name: figures[f"{rate}_interval"]
-        for name, figures in groups.items()
-        if figures[f"{rate}_interval"] and name not in ("unknown", "mixed")
-    }
+    known = {name: figures[f"{rate}_interval"] for name, figures in groups.items() if figures[f"{rate}_interval"]}
     best, worst = (
         min(known, key=lambda name: known[name].high, default=""),
         max(known, key=lambda name: known[name].low, default=""),
@@ -78,11 +114,11 @@ def _gap(attribute: str, groups: dict[str, dict[str, Any]], rate: str) -> list[F
 
 def groups(study: Study) -> Section | None:
     pairs = study.pairs
-    if not pairs.sides.attributes:
+    if not pairs.sides.attributes and not pairs.groups:
         return None
     section = Section(
         "Groups",
-        f"At the common threshold for FMR {study.fmr:g}. A pair whose two sides are in different groups is 'mixed'. ",
+        f"At the common threshold for FMR {study.fmr:g}. Pairs across two groups, or with none, stand apart. ",
         private=True,
     )
     poor = None
@@ -97,15 +133,13 @@ def groups(study: Study) -> Section | None:
             f"'Rejected' is the group's share that falls in the worst {LIMIT:.0%} of all pairs by {label(name)}. "
         )
     results = section.metrics["groups"] = {}
-    for number, (attribute, values) in enumerate(pairs.sides.attributes.items()):
-        codes, names = _groups(values)
-        if len(names) > limits.GROUPS:
+    for number, (attribute, real, group) in enumerate(_of_pairs(study)):
+        if group is None:
             section.text += (
-                f"{attribute} has {len(names):,} values, more than the limit of {limits.GROUPS}, and is left out. "
+                f"{attribute} has {len(real):,} values, more than the limit of {limits.GROUPS}, and is left out. "
             )
             continue
-        first, second = pairs.per_side(codes.astype(np.int8))
-        group, names = torch.where(first == second, first, len(names)), [*names, "mixed"]
+        names = [*real, *_built_in_rows(real)]
         found = {
             names[at]: _rates(study, members, poor) for at in np.argsort(names) if (members := group == int(at)).any()
         }
@@ -125,5 +159,6 @@ def groups(study: Study) -> Section | None:
         section.tables.append(
             Table(f"groups_{number}", f"By {attribute}", header, ("", ",d", "%", "%", ",d", "%", "%", "%", "%"), rows)
         )
-        section.findings += _gap(attribute, found, "fnmr") + _gap(attribute, found, "fmr")
+        compared = {name: figures for name, figures in found.items() if name in real}
+        section.findings += _gap(attribute, compared, "fnmr") + _gap(attribute, compared, "fmr")
     return section

@@ -4,7 +4,7 @@ import torch
 
 from ..kernels import select
 from ..metrics.reject import LIMIT, RefitCurves, RejectCurve, fixed_curve
-from .ranking import EXTENT, NEGLIGIBLE, Contest, curve_series
+from .ranking import EXTENT, Contest, curve_series
 from .results import Chart, Finding, Section, Series, Table, label
 from .study import Study
 
@@ -14,9 +14,11 @@ _SLIGHT = 0.97
 
 
 def _findings(contest: Contest) -> list[Finding]:
+    if not contest.is_telling:
+        return [contest.too_few_errors("whether rejecting by a quality helps")]
     findings, useless = [], []
     for name in contest.ranked:
-        value, (low, high) = contest.estimates[name].value, contest.estimates[name].interval()
+        value, (low, high) = contest.estimates[name].value, contest.interval(name)
         figures = f"pauc {value:.3f}, interval {low:.3f} to {high:.3f}"
         if high < 1:
             degree = "helps only slightly" if value > _SLIGHT else "helps"
@@ -30,6 +32,8 @@ def _findings(contest: Contest) -> list[Finding]:
                     f"Rejecting by {label(name)} does not help: it is worse than rejecting at random ({figures}).",
                 )
             )
+        elif contest.is_open(name):
+            findings.append(contest.too_few_errors(f"whether rejecting by {label(name)} helps"))
         else:
             useless.append(f"{label(name)} ({value:.3f})")
     if useless:
@@ -42,7 +46,7 @@ def _findings(contest: Contest) -> list[Finding]:
     if sum(finding.tone == "good" for finding in findings) > 1:
         best, second = contest.ranked[:2]
         gap = contest.gap(best, second)
-        verb = "beats" if gap.interval().high < 0 and -gap.value >= NEGLIGIBLE else "does about as well as"
+        _, verb = contest.difference(best, second)
         findings.append(
             Finding("neutral", f"In a paired test, {label(best)} {verb} {label(second)} (p = {gap.p_value():.3f}).")
         )

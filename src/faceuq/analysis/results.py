@@ -4,10 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ..arrays import Array, Values, as_array
 
+_LEAST_SHARE, _NEARLY_ALL = 1e-9, 0.999
 _LABELS = {
     "pcnet": "PCNet",
+    "magface": "MagFace's quality",
     "mnet": "MNet",
     "qnet": "QNet",
     "ser_fiq": "SER-FIQ",
@@ -22,8 +26,12 @@ def label(name: str) -> str:
 
 
 def percent(share: float) -> str:
-    """With three significant digits, since error rates span many decades."""
-    return f"{100 * share:.3g}%" if share == 0 or share >= 1e-6 else f"{100 * share:.7f}%"
+    """With three significant digits, since error rates span many decades. Only 0 and 1 are shown as 0% and 100%."""
+    if 0 < share < _LEAST_SHARE:
+        return f"under {percent(_LEAST_SHARE)}"
+    if _NEARLY_ALL < share < 1:
+        return f"over {percent(_NEARLY_ALL)}"
+    return np.format_float_positional(100 * share, precision=3, fractional=False, trim="-") + "%"
 
 
 class Series:

@@ -51,6 +51,8 @@ def check_scores(classes: ScoreDistributions) -> None:
             f"Every score is {float(mated[0]):g}, so nothing separates the classes. Check the score column or the"
             " weights."
         )
+    if mated[0] == mated[-1] == 1 and non_mated[0] == non_mated[-1] and non_mated[0] in (0, -1):
+        raise FaceuqError("The scores only repeat the labels. Check which column is named `score`.")
     ranks = sum(torch.searchsorted(non_mated, mated, right=right).double().mean() for right in (False, True)) / (
         2 * len(non_mated)
     )
@@ -82,6 +84,10 @@ class Study:
         self.point = self.operating_point(self.classes, self.fmr)
         self.matched = pairs.scores >= self.point.threshold
         self.wrong = self.matched != pairs.mated
+
+    def shown(self, threshold: float) -> str:
+        """In the user's units, with as many digits as it takes to give the same error rates."""
+        return f"{self.sign * self.classes.shortest_threshold(threshold) + 0:f}"
 
     def operating_point(self, classes: ScoreDistributions, fmr: float) -> OperatingPoint:
         return classes.nearest(fmr) if self.settings.nearest else classes.at_fmr(fmr)

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ..errors import FaceuqError
+from ..printing import printable
 from .process import debugging
 
 
@@ -52,4 +53,4 @@ def short_errors() -> Iterator[None]:
     except Exception as error:
         if debugging() or (message := explain(error)) is None:
             raise
-        sys.exit(f"Error: {message}")
+        sys.exit(f"Error: {printable(message, keep_lines=True)}")

@@ -3,9 +3,12 @@
 import os
 import re
 
-_PATH = re.compile(
-    r"(^|\.)(root|pairs|path|weights|output_dir|pcnet|mnet|qnet|verifier|detector|landmarks|attributes|embeddings|non_mated)$|^qualities\."
-)
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra.core.override_parser.overrides_parser import OverridesParser
+
+from ..workflows.options import is_path_option
+
+_SWEEP_FLAGS = frozenset(["-m", "--multirun"])
 _TEXT = re.compile(r"^(label|wandb\.(name|project|entity))$")
 
 
@@ -18,8 +21,8 @@ def quote(text: str) -> str:
 def _override(argument: str, sweeping: bool) -> str:
     key, assigns, value = argument.partition("=")
     name = key.lstrip("+")
-    is_path = (bool(_PATH.search(name)) and not name.startswith("estimators.")) or name.endswith(".weights")
-    if not assigns or not (is_path or _TEXT.match(name)) or value == "null":
+    is_path = is_path_option(name)
+    if not assigns or not (is_path or _TEXT.match(name)) or value == "null" or argument == "detector=false":
         return argument
     if name.startswith("qualities."):
         key = f"++{name}"
@@ -32,9 +35,30 @@ def _override(argument: str, sweeping: bool) -> str:
     return f"{key}={','.join(quote(os.path.expanduser(each) if is_path else each) for each in values)}"
 
 
+def _is_override(argument: str) -> bool:
+    return bool(re.match(r"~[\w./@]+$|[+~]*[\w./@]+=", argument))
+
+
+def _for_swept_groups(overrides: list[str]) -> list[str]:
+    """Hydra first composes a sweep without the groups that vary, where their options can only be added, not set."""
+    swept = [each.partition("=")[0] for each in overrides if re.fullmatch(r"\w+=\w+(,\w+)+", each)]
+    return [f"++{each}" if each.partition(".")[0] in swept else each for each in overrides]
+
+
 def prepare(arguments: list[str]) -> list[str]:
     """Quote paths, and put flags first, since Lightning appends overrides when it starts more processes."""
-    sweeping = bool({"-m", "--multirun"} & set(arguments))
-    overrides = [argument for argument in arguments if re.match(r"~[\w./@]+$|[+~]*[\w./@]+=", argument)]
-    flags = [argument for argument in arguments if argument not in overrides]
-    return flags + [_override(argument, sweeping) for argument in overrides]
+    sweeping = not _SWEEP_FLAGS.isdisjoint(arguments)
+    overrides = [_override(argument, sweeping) for argument in arguments if _is_override(argument)]
+    flags = [argument for argument in arguments if not _is_override(argument)]
+    return flags + (_for_swept_groups(overrides) if sweeping else overrides)
+
+
+def commands(arguments: list[str]) -> list[list[str]]:
+    """The prepared arguments, once. Hydra shows the options of one job only, so those of a sweep are shown in turn."""
+    prepared = prepare(arguments)
+    if _SWEEP_FLAGS.isdisjoint(arguments) or {"--cfg", "-c"}.isdisjoint(each.partition("=")[0] for each in arguments):
+        return [prepared]
+    flags = [each for each in prepared if not _is_override(each) and each not in _SWEEP_FLAGS]
+    overrides = OverridesParser.create().parse_overrides(list(filter(_is_override, prepared)))
+    (jobs,) = BasicSweeper.split_arguments(overrides, max_batch_size=None)
+    return [[*flags, *job] for job in jobs]

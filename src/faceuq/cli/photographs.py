@@ -12,24 +12,32 @@ import torch
 
 from ..analysis.faces import contact_sheets, ranked
 from ..analysis.results import Results
+from ..confidence.examining import FaceIn, Picture
 from ..confidence.verifier import Verifier
 from ..errors import FaceuqError, existing_folder
 from ..estimators import LearnedQuality
 from ..imaging.acquisition import Acquirer
-from ..imaging.decoding import ImageFolder
+from ..imaging.folders import ImageFolder
 from ..imaging.status import is_acquired
 from ..imaging.threads import in_threads
+from ..io.columns import Table
 from ..io.formats import to_json
+from ..io.headers import Schema
+from ..io.outputs import check_page
 from ..io.spreadsheet import to_csv
 from ..io.tables import read_table
+from ..io.vocabulary import PAIR_FILES
+from ..printing import printable
 from ..records import Faces, encode
 from ..report.case import case_report, describe
 from ..report.pages import write_page
 
+_SIDES = ("reference", "probe")
+
 
 def _check_report(options: Namespace) -> None:
-    if options.report and options.report.exists() and not options.overwrite:
-        raise FaceuqError(f"{options.report} exists. Choose another --report, or pass --overwrite.")
+    if options.report:
+        check_page(options.report, options.overwrite)
 
 
 def _verifier(options: Namespace) -> Verifier:
@@ -40,11 +48,21 @@ def _verifier(options: Namespace) -> Verifier:
     )
 
 
-def _images(folder: Path) -> list[str]:
-    names = ImageFolder.at(existing_folder(folder, "folder")).scan()[0]
+def _images(folder: Path) -> tuple[list[str], list[Path]]:
+    """The names of a folder's images, and their paths."""
+    source = ImageFolder.at(existing_folder(folder, "folder"))
+    names = source.scan()[0]
     if not names:
         raise FaceuqError(f"{folder} holds no images.")
-    return names
+    return names, [Path(source.path(name)) for name in names]
+
+
+def _side(path: Path, face: int | None) -> Picture | Sequence[Picture]:
+    if not path.is_dir():
+        return path if face is None else FaceIn(path, face)
+    if face is not None:
+        raise FaceuqError(f"A face can be chosen in one image, but {path} is a folder.")
+    return _images(path)[1]
 
 
 def _print_rows(rows: Sequence[dict[str, Any]], as_json: bool) -> None:
@@ -57,7 +75,7 @@ def verify(options: Namespace) -> None:
     _check_report(options)
     if options.pairs:
         return _verify_table(options)
-    sides = [[path / name for name in _images(path)] if path.is_dir() else path for path in options.images]
+    sides = list(map(_side, options.images, (options.first_face, options.second_face)))
     verifier = _verifier(options)
     result = verifier.verify(sides[0], sides[1], options.prior)
     if options.report:
@@ -65,24 +83,36 @@ def verify(options: Namespace) -> None:
     print(
         to_json(result.to_dict())
         if options.json
-        else "".join(f"{name:<18}{text}\n" for name, text in describe(result).items()),
+        else "".join(f"{name:<18}{printable(text)}\n" for name, text in describe(result).items()),
         end="",
     )
     return None
 
 
+def _listed(table: Table, side: str, source: ImageFolder) -> list[Picture]:
+    """One side of each pair. The column `<side>_face` may say which face of the image is meant."""
+    paths = [source.path(name) for name in table.paths(side).to_pylist()]
+    if (column := f"{side}_face") not in table:
+        return list(paths)
+    numbers = table.numbers(column, optional=True)
+    table.check(np.isnan(numbers) | (numbers == numbers.round()), column, "which is not a whole number.")
+    return [path if np.isnan(face) else FaceIn(path, int(face)) for path, face in zip(paths, numbers, strict=True)]
+
+
 def _verify_table(options: Namespace) -> None:
-    table, root = (read_table(options.pairs, "pair list", ("reference", "probe")), options.root or options.pairs.parent)
-    names = list(zip(table.paths("reference").to_pylist(), table.paths("probe").to_pylist(), strict=True))
-    paths = {name: str(root / name) for pair in names for name in dict.fromkeys(pair)}
+    if options.first_face is not None or options.second_face is not None:
+        raise FaceuqError("With --pairs, choose faces in the columns reference_face and probe_face.")
+    table = read_table(options.pairs, Schema("pair list", [_SIDES], aliases=PAIR_FILES))
+    source = ImageFolder.at(options.root or options.pairs.parent)
+    pairs = zip(*(_listed(table, side, source) for side in _SIDES), strict=True)
+    names = zip(*(table.paths(side).to_pylist() for side in _SIDES), strict=True)
     rows = []
-    for (a, b), result in zip(
-        names, _verifier(options).verify_many(((paths[a], paths[b]) for a, b in names), options.prior), strict=True
-    ):
+    for (a, b), result in zip(names, _verifier(options).verify_many(pairs, options.prior), strict=True):
         row = {"reference": a, "probe": b, **result.to_dict()}
         if not options.json:
-            del row["qualities"], row["set_score"]
+            del row["qualities"], row["set_score"], row["notes"]
             row |= dict(zip(("reference_quality", "probe_quality"), result.qualities, strict=True))
+            row["notes"] = "; ".join(result.notes)
         rows.append(row)
     _print_rows(rows, options.json)
 
@@ -106,7 +136,7 @@ def _learned_qualities(
 def rank(options: Namespace) -> None:
     """Faces with a problem come last, with no rank, and are never a person's best."""
     _check_report(options)
-    names = _images(options.folder)
+    names, paths = _images(options.folder)
     faces = Faces(pa.array(names), ImageFolder.at(options.folder))
     if options.pcnet:
         network = LearnedQuality(options.pcnet)
@@ -114,10 +144,7 @@ def rank(options: Namespace) -> None:
         results = _learned_qualities(network, acquirer, faces)
     else:
         verifier = _verifier(options)
-        batches = (
-            verifier.examine([options.folder / name for name in names[start : start + 1024]])
-            for start in range(0, len(names), 1024)
-        )
+        batches = (verifier.examine(paths[start : start + 1024]) for start in range(0, len(paths), 1024))
         results, acquirer = ([(face.quality, face.problem) for batch in batches for face in batch], verifier.acquirer)
     quality = np.array([np.nan if problem else value for value, problem in results])
     order, best = ranked(quality, encode([name.partition("/")[0] if "/" in name else "" for name in names])[0])

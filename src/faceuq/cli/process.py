@@ -6,6 +6,7 @@ import gc
 import logging
 import os
 import platform
+import signal
 import sys
 import warnings
 from contextlib import suppress
@@ -25,7 +26,15 @@ def _is_zen_4() -> bool:
     return False
 
 
+def _stop(number: int, _frame: object) -> None:
+    """End with the status that a shell gives a killed command, but only after tidying up."""
+    signal.signal(number, signal.SIG_DFL)
+    sys.exit(128 + number)
+
+
 def prepare_process() -> None:
+    # Left to itself, Lightning ends a training run on this signal as if it had succeeded, and ignores it in prediction.
+    signal.signal(signal.SIGTERM, _stop)
     # One instruction of NumPy's AVX-512 sort is so slow on this processor that its AVX2 sort is seven times as fast.
     if _is_zen_4() and "NPY_ENABLE_CPU_FEATURES" not in os.environ:
         os.environ.setdefault("NPY_DISABLE_CPU_FEATURES", "X86_V4 AVX512_SKX AVX512_ICL AVX512_SPR")

@@ -22,7 +22,7 @@ from omegaconf.errors import OmegaConfBaseException
 from ..errors import FaceuqError
 from ..nested import leaves
 from .failures import explain, short_errors
-from .overrides import prepare
+from .overrides import commands
 from .process import prepare_process
 
 log = logging.getLogger(__name__)
@@ -75,7 +75,6 @@ def _launch(script: str, job: Callable[[DictConfig, Path], None]) -> None:
     prepare_process()
     os.environ["HYDRA_FULL_ERROR"] = "1"
     os.environ.setdefault("FACEUQ_STARTED", time.strftime("%Y%m%d-%H%M%S"))  # the same in every process of a run
-    sys.argv[1:] = prepare(sys.argv[1:])
 
     @hydra.main("pkg://faceuq.configs", script, version_base="1.3")
     @_explained()  # inside Hydra too, which would print the whole command above the message
@@ -99,11 +98,15 @@ def _launch(script: str, job: Callable[[DictConfig, Path], None]) -> None:
                 output.rmdir()  # Hydra makes the folder even for a command that fails at once
 
     with _explained():
-        main()
+        for arguments in commands(sys.argv[1:]):
+            sys.argv[1:] = arguments
+            main()
 
 
 def _check_processes(config: DictConfig, settings: Any) -> None:
-    if settings.mode == RunMode.MULTIRUN and config.trainer.strategy == "ddp":
+    from ..workflows.devices import is_distributed
+
+    if settings.mode == RunMode.MULTIRUN and is_distributed(config.trainer):
         raise FaceuqError("--multirun cannot start trainer=ddp runs. Run each setting as its own command.")
     launched_together = "TORCHELASTIC_RUN_ID" in os.environ or int(os.environ.get("SLURM_NTASKS", 1)) > 1
     if launched_together and os.environ["FACEUQ_STARTED"] in config.output_dir:
@@ -121,10 +124,13 @@ def train() -> None:
 
 def evaluate() -> None:
     finished: list[Path] = []
+    overwrite = False
 
     def job(config: DictConfig, output: Path) -> None:
         from ..workflows.evaluation import evaluate
 
+        nonlocal overwrite
+        overwrite = config.overwrite
         evaluate(config, output)
         finished.append(output)
 
@@ -133,4 +139,4 @@ def evaluate() -> None:
         from ..report.comparison import compare
 
         with short_errors():
-            compare(finished, finished[0].parent / "comparison", overwrite=True)
+            compare(finished, finished[0].parent / "comparison", overwrite, option="overwrite=true")

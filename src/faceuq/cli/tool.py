@@ -25,6 +25,10 @@ def _parser() -> argparse.ArgumentParser:
     verify.add_argument(
         "--root", type=user_path, metavar="DIR", help="the folder of the table's images (default: the table's)"
     )
+    for side in ("first", "second"):
+        verify.add_argument(
+            f"--{side}-face", type=int, metavar="N", help=f"which face of the {side} image is meant, from the left"
+        )
     verify.add_argument("--prior", type=float, default=0.5, help="P(same person) before the comparison (default: 0.5)")
     verify.add_argument(
         "--report", type=user_path, metavar="FILE", help="write a one-page case report, which shows the faces"
@@ -62,7 +66,19 @@ def _parser() -> argparse.ArgumentParser:
     compare.add_argument("--output", type=user_path, required=True, metavar="DIR")
     for command in (verify, rank, compare):
         command.add_argument("--overwrite", action="store_true", help="replace an existing report")
+
+    cache = commands.add_parser("cache", help="show how much is cached about faces, or remove it")
+    cache.add_argument("--clear", action="store_true", help="remove every cached embedding, quality and index")
     return parser
+
+
+def _cache(clear: bool) -> None:
+    from ..io.cache_folder import cache_root, limit_in_bytes, parts, trim
+
+    if clear:
+        print(f"Removed {trim(0) / 1e6:,.1f} MB.")
+    size = sum(part.size for part in parts())
+    print(f"{cache_root()} holds {size / 1e6:,.1f} MB about faces. The limit is {limit_in_bytes() / 1e9:g} GB.")
 
 
 def main() -> None:
@@ -73,6 +89,8 @@ def main() -> None:
             from ..report.comparison import compare
 
             compare(options.evaluations, options.output, options.overwrite)
+        elif options.command == "cache":
+            _cache(options.clear)
         else:
             from . import photographs
 

@@ -44,6 +44,8 @@ class Recipe:
             ("max_faces", 2 * LEAST_PEOPLE),
         ):
             check_count(f"confidence.{name}", getattr(self, name), least)
+        if not isinstance(self.seconds, int | float) or self.seconds <= 0:
+            raise FaceuqError(f"confidence.seconds must be a number above zero, not {self.seconds!r}.")
 
 
 class Sample(NamedTuple):
@@ -64,9 +66,9 @@ def evidence_about(index: Tensor, scores: Tensor, faces: Description, products: 
     )
 
 
-def folds_of(person: Tensor, mated_people: int, seed: int) -> Tensor:
-    """A fold for each person number."""
-    if mated_people < LEAST_PEOPLE:
+def folds_of(person: Tensor, with_a_mate: Tensor, seed: int) -> Tensor:
+    """A fold for each person number. `with_a_mate` holds those of the mated pairs."""
+    if (mated_people := len(with_a_mate.unique())) < LEAST_PEOPLE:
         raise FaceuqError(
             f"A verifier needs at least {LEAST_PEOPLE} people with two or more different images each, and there are"
             f" {mated_people}."
@@ -74,15 +76,30 @@ def folds_of(person: Tensor, mated_people: int, seed: int) -> Tensor:
     return torch.from_numpy(deal_people(person.numpy(), FOLDS, seed))
 
 
+def _held_out_folds(views: Views, fold: Tensor) -> list[tuple[int, int]]:
+    """Each fold by itself. A list also has pairs across two folds, whose probe must have seen neither."""
+    alone = [(number, number) for number in range(FOLDS)]
+    if views.listed is None:
+        return alone
+    across = fold[views.listed[0]].sort(dim=1).values.unique(dim=0)
+    return alone + [(low, high) for low, high in across.tolist() if low != high]
+
+
 def sample_from_views(views: Views, recipe: Recipe, seed: int) -> tuple[Sample, float]:
-    """Pairs within each fold, described by a probe from the other folds, and the limit of familiar novelty."""
-    fold = folds_of(views.person, len(views.person[views.pairs(0)[0][:, 0]].unique()), seed)[views.person]
+    """Pairs, each described by a probe from the folds that it has no face in, and the limit of familiar novelty."""
+    mated_faces = views.pairs(0)[0][:, 0]
+    fold = folds_of(views.person, views.person[mated_faces], seed)[views.person]
     parts, novelty = [], []
-    for number in range(FOLDS):
-        probe, own = Probe.fit(views[fold != number], recipe.steps, recipe.appearance), views[fold == number]
+    for low, high in _held_out_folds(views, fold):
+        held_out = (fold == low) | (fold == high)
+        probe, own = Probe.fit(views[~held_out], recipe.steps, recipe.appearance), views[held_out]
         units = own.units.flatten(0, 1)
         faces = probe.split(probe.describe(units, own.stages.flatten(0, 1), gated=False))
         index, mated = own.pairs(max(IMPOSTORS, _NON_MATED // len(fold)), seed)
+        sides = fold[held_out][index]
+        if low != high:
+            across = sides[:, 0] != sides[:, 1]
+            index, mated, sides = index[across], mated[across], sides[across]
         again = (
             torch.arange(len(index))[mated | (torch.rand(len(index)) < 0.2)] if len(own.units) > 1 else torch.arange(0)
         )
@@ -94,7 +111,7 @@ def sample_from_views(views: Views, recipe: Recipe, seed: int) -> tuple[Sample, 
                 evidence,
                 torch.cat([mated, mated[again]]),
                 own.person[rows % len(own.person)],
-                torch.full((len(rows),), number),
+                torch.cat([sides[:, 0], sides[again, 0]]),
                 torch.arange(len(rows)) < len(index),
             )
         )
@@ -108,10 +125,7 @@ def _bounds(sample: Sample) -> tuple[float, float]:
     """n independent pairs of a class, none of them misleading, cannot show a likelihood ratio beyond about n."""
     sizes = []
     for chosen in (sample.mated & sample.original, ~sample.mated & sample.original):
-        never = torch.zeros(count(chosen), dtype=torch.bool)
-        sizes.append(
-            len(never) if sample.people is None else SharedPeople(sample.people[chosen]).effective_pairs(never)
-        )
+        sizes.append(count(chosen) if sample.people is None else SharedPeople(sample.people[chosen]).couples)
     return -math.log1p(sizes[0]), math.log1p(sizes[1])
 
 

@@ -23,6 +23,12 @@ class Judgement(NamedTuple):
     prior: float  # the share of mated pairs among those that the verifier was fitted on
     quality: str  # the estimator whose values the calibrator reads
 
+    def withheld(self, doubtful: Tensor) -> "Judgement":
+        """With these pairs as no evidence either way, and for review."""
+        return self._replace(
+            llr=self.llr.masked_fill(doubtful, 0), action=self.action.masked_fill(doubtful, Action.REVIEW)
+        )
+
     def log_odds_right(self, matched: Tensor) -> Tensor:
         """That each decision is the right one, at the prior. Unlike a probability, this does not saturate."""
         odds = self.llr + log_odds(self.prior)

@@ -8,21 +8,26 @@ from torch import Tensor
 from ..analysis.comparisons import Comparisons
 from ..arrays import Array, as_tensor
 from ..errors import FaceuqError
+from ..imaging.copies import are_copies
+from ..imaging.threads import in_threads
+from ..precision import precision
 from ..records import Faces
 from .calibrator import Evidence
 from .cross_fitting import evidence_about
-from .judgement import Action, Judgement
+from .judgement import Judgement
 from .parts import Parts, hash_names
 from .probe import Description
+
+_COPY_SCORE = 0.75  # a copy scores more, even if it is mirrored, shrunk or cut
 
 
 def judge(parts: Parts, evidence: Evidence, familiar: Tensor | None = None) -> Judgement:
     """A pair that is not `familiar`, or lacks a value, is no evidence either way and goes to review."""
     device = evidence.similarities[0].device
-    llr = (parts.calibrator if device.type == "cpu" else copy.deepcopy(parts.calibrator).to(device))(evidence)
-    unknown = llr.isnan() if familiar is None else llr.isnan() | ~familiar
-    action = parts.policy.decide(llr).masked_fill_(unknown, Action.REVIEW)
-    return Judgement(llr.masked_fill_(unknown, 0), action, parts.settings.prior, parts.settings.quality or "")
+    with precision(device):
+        llr = (parts.calibrator if device.type == "cpu" else copy.deepcopy(parts.calibrator).to(device))(evidence)
+    judgement = Judgement(llr, parts.policy.decide(llr), parts.settings.prior, parts.settings.quality or "")
+    return judgement.withheld(llr.isnan() if familiar is None else llr.isnan() | ~familiar)
 
 
 def is_familiar(parts: Parts, faces: Description) -> Tensor:
@@ -39,6 +44,15 @@ def judge_faces(parts: Parts, index: Tensor, scores: Tensor, descriptors: Array 
         evidence_about(index, scores, faces),
         torch.logical_and(*(familiar.index_select(0, side) for side in index.T)),
     )
+
+
+def find_copies(index: Tensor, scores: Tensor, judgement: Judgement, thumbnails: Array) -> Tensor:
+    """For each pair, whether it is one photograph twice."""
+    rows = ((scores > _COPY_SCORE) & (judgement.llr > 0)).nonzero()[:, 0]
+    found = in_threads(lambda pair: are_copies(*thumbnails[pair]), index[rows].tolist())
+    copies = torch.zeros_like(scores, dtype=torch.bool)
+    copies[rows] = torch.tensor(found, dtype=torch.bool, device=scores.device)
+    return copies
 
 
 def table_evidence(pairs: Comparisons, quality: str | None) -> Evidence:

@@ -1,6 +1,5 @@
 """What a verifier consists of, and its folder on disk."""
 
-import shutil
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,11 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrays import Array
-from ..errors import FaceuqError, StrPath, existing_file, existing_folder
+from ..errors import FaceuqError, StrPath, existing_file, existing_folder, user_path
 from ..hashing import file_sha256, short_hash
-from ..io.atomic import atomic
+from ..io.atomic import write_bytes
 from ..io.formats import load_document, save_document
+from ..io.outputs import complete_interrupted
 from ..networks.recognizer import Recognizer
 from .calibrator import Calibrator
 from .policy import Policy
@@ -22,6 +22,7 @@ from .probe import Probe
 MANIFEST = "verifier.json"
 _SEEN, _DETECTOR = "seen.json", "detector.onnx"
 _NETWORKS: dict[str, Any] = {"calibrator": Calibrator, "probe": Probe, "recognizer": Recognizer}
+FILES = (*(f"{name}.safetensors" for name in _NETWORKS), _SEEN, _DETECTOR, MANIFEST)
 
 
 def hash_names(names: pa.Array | None) -> list[int]:
@@ -58,33 +59,26 @@ class Parts:
         return int(np.isin(np.unique(np.asarray(hashes, np.int64)), self.seen[kind]).sum())
 
     def save(self, folder: Path) -> None:
-        with atomic(folder) as partial:
-            for name in _NETWORKS:
-                if (network := getattr(self, name)) is not None:
-                    network.save(partial / f"{name}.safetensors")
-            if self.detector:
-                shutil.copyfile(self.detector, partial / _DETECTOR)
-            save_document(partial / _SEEN, "verifier", self.seen)
-            hashes = {file.name: file_sha256(file) for file in sorted(partial.iterdir())}
-            save_document(
-                partial / MANIFEST,
-                "verifier",
-                {"settings": asdict(self.settings), "policy": asdict(self.policy), "sha256": hashes},
-            )
-            if folder.exists():  # only once its replacement is whole
-                shutil.rmtree(folder)
+        """Into a new folder."""
+        for name in _NETWORKS:
+            if (network := getattr(self, name)) is not None:
+                network.save(folder / f"{name}.safetensors")
+        if self.detector:
+            write_bytes(folder / _DETECTOR, self.detector.read_bytes())
+        save_document(folder / _SEEN, "verifier", self.seen)
+        hashes = {file.name: file_sha256(file) for file in sorted(folder.iterdir())}
+        content = {"settings": asdict(self.settings), "policy": asdict(self.policy), "sha256": hashes}
+        save_document(folder / MANIFEST, "verifier", content)
 
     @classmethod
     def load(cls, path: StrPath) -> "Parts":
+        for output in (user_path(path), user_path(path).parent):
+            complete_interrupted(output)
         folder = existing_folder(path, "verifier folder")
         folder = folder / "verifier" if (folder / "verifier").is_dir() else folder
         manifest = load_document(folder / MANIFEST, "verifier")
         try:
-            files = {
-                name: folder / name
-                for name in (*(f"{name}.safetensors" for name in _NETWORKS), _SEEN, _DETECTOR)
-                if name in manifest["sha256"]
-            }
+            files = {name: folder / name for name in FILES if name in manifest["sha256"]}
             for name, file in files.items():
                 if file_sha256(existing_file(file, "verifier's file")) != manifest["sha256"][name]:
                     raise FaceuqError(

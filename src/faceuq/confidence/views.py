@@ -17,15 +17,26 @@ class Views:
     stages: Tensor
     person: Tensor
     photo: Tensor
+    listed: tuple[Tensor, Tensor] | None = None  # the pairs to use and their labels, where a list gives them
 
     def __getitem__(self, faces: Tensor) -> "Views":
-        return Views(self.units[:, faces], self.stages[:, faces], self.person[faces], self.photo[faces])
+        """The faces that a mask marks, and the listed pairs among them."""
+        listed = None
+        if self.listed is not None:
+            index, mated = self.listed
+            kept = faces[index].all(1)
+            listed = (faces.cumsum(0) - 1)[index[kept]], mated[kept]
+        return Views(self.units[:, faces], self.stages[:, faces], self.person[faces], self.photo[faces], listed)
 
     def pairs(self, impostors: int, seed: int = 0) -> tuple[Tensor, Tensor]:
-        made = make_pairs(self.person.numpy(), impostors, seed)
-        index = torch.from_numpy(made.index).long()
-        distinct = self.photo[index[:, 0]] != self.photo[index[:, 1]]
-        return index[distinct], torch.from_numpy(made.mated)[distinct]
+        """The listed pairs, or else all mated ones and `impostors` for each face. With 0, the mated ones alone."""
+        if self.listed is None:
+            made = make_pairs(self.person.numpy(), impostors, seed)
+            index, mated = torch.from_numpy(made.index).long(), torch.from_numpy(made.mated)
+        else:
+            index, mated = self.listed
+        kept = (self.photo[index[:, 0]] != self.photo[index[:, 1]]) & (mated | (impostors > 0))
+        return index[kept], mated[kept]
 
     def degraded(self, index: Tensor, share: float) -> Tensor:
         """The same pairs as rows of all views together, with about `share` of the sides a degraded copy."""

@@ -1,13 +1,18 @@
 """The estimators that come with faceuq."""
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from ..arrays import as_array
 from ..errors import StrPath
-from ..networks.inference import frozen, precision
+from ..imaging.copies import thumbnail
+from ..networks.checkpoints import load_recognizer
+from ..networks.inference import frozen
 from ..networks.quality import QualityNet
+from ..precision import precision
 from .base import Estimator
-from .observation import Observation
+from .observation import Observation, Observer
 
 
 class Stateless(Estimator):
@@ -29,6 +34,13 @@ class Reading(Estimator):
 
     def fingerprint(self) -> str:
         return self.attribute
+
+
+class Thumbnail(Stateless):
+    """A small grey copy of each crop, by which two copies of one photograph are known."""
+
+    def forward(self, faces: Observation) -> Tensor:
+        return torch.from_numpy(np.stack([thumbnail(crop) for crop in as_array(faces.images())]))
 
 
 class EmbeddingNorm(Stateless):
@@ -69,8 +81,23 @@ class LearnedQuality(Estimator):
 
     def forward(self, faces: Observation) -> Tensor:
         images = faces.images(self.crop)
-        with precision(images.device, fast=False):
+        with precision(images.device):
             return self.network(images)
 
     def fingerprint(self) -> str:
         return self._fingerprint
+
+
+class MagFaceQuality(Estimator):
+    """The norm of MagFace's embedding, as a quality for any other recogniser (Huber et al., Figure 4)."""
+
+    def __init__(self, weights: StrPath) -> None:
+        super().__init__()
+        self.observer = Observer(load_recognizer("magface", weights))
+        self.crop = self.observer.crop
+
+    def forward(self, faces: Observation) -> Tensor:
+        return self.observer({self.crop: faces.images(self.crop)}).embeddings.norm(dim=1)
+
+    def fingerprint(self) -> str:
+        return self.observer.fingerprint()

@@ -1,5 +1,7 @@
 """All that a recogniser can say about a batch of faces. Nothing is computed until an estimator asks."""
 
+import copy
+import threading
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
@@ -11,13 +13,16 @@ from torch import Tensor, nn
 from ..errors import FaceuqError
 from ..hashing import fingerprint
 from ..imaging.crops import Crop
-from ..networks.inference import frozen, precision
+from ..networks.inference import frozen
+from ..networks.preprocessing import Preprocessing
 from ..networks.recognizer import Recognizer
 from ..networks.trunk import Trunk
+from ..precision import precision
 from ..uncertainty.dropout import Dropout
 from ..uncertainty.last_layer import LastLayer, dropout_mask
 
 _CPU_PIXELS = 32 * 112 * 112  # per forward pass, so that activations stay in the processor's cache
+_PREPARING = threading.Lock()
 
 
 class Observer(nn.Module):
@@ -37,16 +42,31 @@ class Observer(nn.Module):
     def fingerprint(self) -> str:
         return fingerprint(self.recognizer.fingerprint(), self.dropout, self.mirror, self.fast)
 
+    def feed(self, preprocessing: Preprocessing) -> None:
+        """From now on, give the recogniser this input."""
+        self.recognizer.feed(preprocessing)
+        self.preprocessing = preprocessing
+
+    def fed(self, preprocessing: Preprocessing) -> "Observer":
+        """A stand-in that tries another input on the same network."""
+        other = copy.copy(self)
+        other.preprocessing = preprocessing
+        return other
+
     def on(self, device: torch.device) -> tuple[Trunk, LastLayer]:
-        if device not in self._prepared:
-            with torch.autocast(device.type, enabled=False):
-                layer = self.recognizer.last_layer(self.dropout)
-                layer = replace(layer, weight=layer.weight.to(device), bias=layer.bias.to(device))
-                self._prepared[device] = (
-                    frozen(self.recognizer, self.crop.size).trunk.to(device),
-                    layer.doubled() if self.mirror else layer,
-                )
+        """The frozen trunk and the last layer, made once for each device, whichever thread asks first."""
+        with _PREPARING:
+            if device not in self._prepared:
+                self._prepared[device] = self._prepare(device)
         return self._prepared[device]
+
+    def _prepare(self, device: torch.device) -> tuple[Trunk, LastLayer]:
+        with precision(device):
+            layer = self.recognizer.last_layer(self.dropout)
+            layer = replace(layer, weight=layer.weight.to(device), bias=layer.bias.to(device))
+            trunk = frozen(self.recognizer, self.crop.size).trunk.to(device)
+        trunk.add_taps()
+        return trunk, layer.doubled() if self.mirror else layer
 
     def forward(self, images: Mapping[Crop, Tensor], stages: bool = False) -> "Observation":
         return Observation(self, images, stages)
@@ -99,7 +119,7 @@ class Observation:
     def embeddings(self) -> Tensor:
         """Not scaled to unit length."""
         features = self.features
-        with precision(features.device, fast=False):
+        with precision(features.device):
             return self.layer.embed(features)
 
     @cached_property
@@ -125,5 +145,6 @@ class Observation:
     def std(self) -> Tensor:
         """The standard deviation of the unit embedding under dropout, per dimension."""
         if self.dropout.mode == "closed_form":
-            return self.layer.std(self.features, self.embeddings)
+            with precision(self.features.device):
+                return self.layer.std(self.features, self.embeddings)
         return self.samples.std(dim=1)

@@ -36,12 +36,21 @@ def similarity(source: Array, target: Array) -> Array:
     return np.array([[scale.real, -scale.imag, shift.real], [scale.imag, scale.real, shift.imag]])
 
 
+def offset_from_template(landmarks: Array, size: int) -> float:
+    """How far aligning a crop's face would move it, on average, as a share of the crop's side."""
+    target = TEMPLATE * size / 112
+    matrix = similarity(landmarks, target)
+    moved = target @ matrix[:, :2].T + matrix[:, 2]
+    return float(np.linalg.norm(moved - target, axis=1).mean() / size)
+
+
 @dataclass(frozen=True)
 class Location:
     """A face in a photograph."""
 
     box: Array
     landmarks: Array
+    score: float = 1.0  # a detector's confidence
 
     @classmethod
     def of_box(cls, box: Array) -> "Location":

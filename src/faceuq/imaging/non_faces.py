@@ -1,10 +1,13 @@
-"""Images that show no face, from which a probe learns to tell when it has been given one."""
+"""Images that show no aligned face, from which a probe learns to tell when it has been given one."""
 
 import cv2
 import numpy as np
 from numpy.random import Generator
 
 from ..arrays import Array
+from .crops import resize
+
+_DISTANT_SCALES = (0.35, 0.65)
 
 
 def _colour(rng: Generator) -> Array:
@@ -48,13 +51,31 @@ def _scraps(image: Array, rng: Generator) -> Array:
     return cv2.resize(np.vstack(rows), (size, size))[..., rng.permutation(3) if rng.random() < 0.5 else slice(None)]
 
 
+def _turned(image: Array, rng: Generator) -> Array:
+    """On its side, or upside down."""
+    return np.rot90(image, int(rng.choice([1, 2, 2, 3])))
+
+
+def _distant(image: Array, rng: Generator) -> Array:
+    """The face as a small part of a picture that nobody has aligned."""
+    size = len(image)
+    small = resize(image, rng.uniform(*_DISTANT_SCALES))
+    spare = size - len(small)
+    top, left = (spare * rng.uniform(0.3, 0.7, 2)).astype(int).tolist()
+    surroundings = cv2.copyMakeBorder(small, top, spare - top, left, spare - left, cv2.BORDER_REPLICATE)
+    inside = np.zeros((size, size), np.float32)
+    inside[top : top + len(small), left : left + len(small)] = 1
+    share = (2 * cv2.GaussianBlur(inside, (0, 0), size / 16)).clip(0, 1)[..., None]
+    return share * surroundings + (1 - share) * _leaves(image, rng).clip(0, 255)
+
+
 class NonFaces:
     """A transform that puts one of these in a face's place."""
 
     def __repr__(self) -> str:
-        return "NonFaces(version=1)"
+        return "NonFaces(version=2)"
 
     def __call__(self, image: Array, seed: int) -> Array:
         rng = np.random.default_rng(seed)
-        kinds = (_clouds, _stripes, _leaves, _leaves, _leaves, _scraps)
+        kinds = (_clouds, _stripes, _leaves, _leaves, _leaves, _scraps, _turned, _distant)
         return kinds[rng.integers(len(kinds))](image, rng).clip(0, 255).astype(np.uint8)

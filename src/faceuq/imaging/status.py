@@ -11,6 +11,7 @@ class Status(IntEnum):
     FROM_BOX = 3
     DETECTED = 4
     ONE_OF_SEVERAL = 5
+    TURNED_UPRIGHT = 6
     UNREADABLE = 16
     TOO_LARGE = 17
     NO_FACE_FOUND = 18

@@ -1,29 +1,19 @@
 """Per-face results on disk, so that nothing is measured twice."""
 
 import logging
-import os
 import uuid
 from pathlib import Path
 
 import numpy as np
-import platformdirs
 import xxhash
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from ..arrays import Array, as_tensor
-from ..errors import user_path
 from .atomic import atomic
+from .cache_folder import mark_used
 
 log = logging.getLogger(__name__)
-
-
-def cache_folder(name: str) -> Path:
-    """A folder that only its owner can open, since what is cached is biometric data."""
-    root = user_path(os.environ.get("FACEUQ_CACHE") or platformdirs.user_cache_dir("faceuq"))
-    root.mkdir(parents=True, exist_ok=True)
-    (root / name).mkdir(mode=0o700, exist_ok=True)
-    return root / name
 
 
 def _checksum(keys: Array, values: Array) -> str:
@@ -58,7 +48,9 @@ class CachedColumn:
             self._seen.add(part)
             try:
                 self._take(part)
-            except (SafetensorError, ValueError, FileNotFoundError):
+            except FileNotFoundError:  # another run has trimmed the cache
+                continue
+            except (SafetensorError, ValueError):
                 log.warning("A damaged part of the cache is dropped, and its faces are measured again.")
                 part.unlink(missing_ok=True)
 
@@ -83,3 +75,4 @@ class CachedColumn:
             0, as_tensor(rows), as_tensor(values if (copies == 1).all() else values[source])
         )
         self.found[rows] = True
+        mark_used(part)

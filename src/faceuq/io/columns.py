@@ -2,29 +2,35 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
-import pyarrow.parquet
 
 from ..arrays import Array
 from ..errors import FaceuqError
 from .lines import NUMBER, line_error, read_lines
+from .text import read_text
 
 Column = str | int
 _MISSING = ["", "na", "n/a", "#n/a", "none", "null", "nan"]
-_LABELS = {
-    **dict.fromkeys(("true", "t", "yes", "y", "mated", "genuine", "same"), 1),
+LABEL_WORDS = {
+    **dict.fromkeys(("true", "t", "yes", "y", "mated", "genuine", "same", "match"), 1),
     **dict.fromkeys(("false", "f", "no", "n", "non_mated", "nonmated", "impostor", "imposter", "different"), 0),
+    **dict.fromkeys(("non_match", "nonmatch", "no_match", "mismatch"), 0),
 }
 
 
+def standard_paths(names: pa.Array) -> pa.Array:
+    """File names with forward slashes and no leading `./`."""
+    return pc.replace_substring_regex(pc.replace_substring(names, "\\", "/"), r"^(\./)+", "")
+
+
 def column_name(heading: str) -> str:
+    """In lower case, with `_` for spaces."""
     return re.sub(r"[\s-]+", "_", heading.strip("# ").lower())
 
 
@@ -33,7 +39,7 @@ def _label(word: str) -> int:
     if NUMBER.fullmatch(word):
         number = float(word.replace(",", ".").replace("\u2212", "-"))
         return int(number) if number in (-1, 0, 1) else 2
-    return _LABELS.get(column_name(word), 2)
+    return LABEL_WORDS.get(column_name(word), 2)
 
 
 @dataclass
@@ -43,7 +49,8 @@ class Table:
     path: Path
     first_line: int
     columns: list[pa.ChunkedArray]
-    names: list[str] = field(default_factory=list)
+    names: list[str]
+    has_header: bool = True
 
     def __len__(self) -> int:
         return len(self.columns[0])
@@ -54,7 +61,7 @@ class Table:
     def error(self, row: int, problem: str) -> FaceuqError:
         if not self.first_line:
             return FaceuqError(f"{self.path}, row {row + 1}: {problem}")
-        body = (line.number for line in read_lines(self.path) if line.number >= self.first_line)
+        body = (line.number for line in read_lines(read_text(self.path)) if line.number >= self.first_line)
         return line_error(self.path, next(islice(body, row, None), self.first_line), problem)
 
     def check(self, good: Array | pa.ChunkedArray, column: Column, problem: str) -> None:
@@ -79,8 +86,8 @@ class Table:
         return values
 
     def paths(self, column: Column) -> pa.Array:
-        """File names with forward slashes and no leading `./`."""
-        return pc.replace_substring_regex(pc.replace_substring(self.text(column), "\\", "/"), r"^(\./)+", "")
+        """File names, as `standard_paths` spells them."""
+        return standard_paths(self.text(column))
 
     def numbers(self, column: Column, optional: bool = False) -> Array:
         """With `optional`, an empty cell or NaN is NaN."""
@@ -113,6 +120,11 @@ class Table:
         values = self.numbers(column)
         self.check((values == values.round()) & (np.abs(values) < 2**53), column, "which is not a whole number.")
         return values.astype(np.int64)
+
+    def holds_labels(self, column: Column) -> bool:
+        """Whether every cell could say mated or non-mated."""
+        words = pc.unique(self.text(column, optional=True))
+        return len(words) <= len(LABEL_WORDS) and all(abs(_label(word)) <= 1 for word in words.to_pylist())
 
     def labels(self, column: Column) -> Array:
         """True for mated."""

@@ -7,12 +7,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import FaceuqError, StrPath, existing_file
+from ..printing import printable
 from .atomic import write_bytes, write_text
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-VERSIONS = {"recognizer": 1, "quality": 1, "probe": 1, "calibrator": 1, "verifier": 1, "results": 1, "checkpoint": 1}
+VERSIONS = {
+    "recognizer": 1,
+    "quality": 1,
+    "probe": 1,
+    "calibrator": 1,
+    "verifier": 1,
+    "results": 1,
+    "checkpoint": 1,
+    "outputs": 1,
+}
 
 
 def stamp(kind: str) -> dict[str, Any]:
@@ -39,7 +49,7 @@ def _finite(value: Any) -> Any:
 
 
 def to_json(value: Any) -> str:
-    return json.dumps(_finite(value), indent=2, ensure_ascii=False) + "\n"
+    return printable(json.dumps(_finite(value), indent=2, ensure_ascii=False), keep_lines=True) + "\n"
 
 
 def save_document(path: Path, kind: str, content: Mapping[str, Any]) -> None:

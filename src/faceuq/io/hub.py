@@ -13,13 +13,19 @@ class HubFile:
     name: str
     sha256: str
 
+    def cached(self) -> str | None:
+        """The path of an earlier download."""
+        from huggingface_hub import try_to_load_from_cache
+
+        found = try_to_load_from_cache(self.repository, self.name)
+        return found if isinstance(found, str) else None
+
     def fetch(self, option: str) -> Path:
         """`option` is how the user would give a local copy."""
-        from huggingface_hub import hf_hub_download, try_to_load_from_cache
+        from huggingface_hub import hf_hub_download
 
         try:
-            cached = try_to_load_from_cache(self.repository, self.name)
-            path = Path(cached if isinstance(cached, str) else hf_hub_download(self.repository, self.name))
+            path = Path(self.cached() or hf_hub_download(self.repository, self.name))
         except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
             raise FaceuqError(
                 f"Could not download {self.name} from huggingface.co/{self.repository} ({type(error).__name__}). "

@@ -1,7 +1,9 @@
 """Text files as people save them: which lines count, and what separates their fields."""
 
 import csv
+import io
 import re
+from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -9,13 +11,21 @@ from typing import NamedTuple
 
 from .. import limits
 from ..errors import FaceuqError
+from .text import NOT_TEXT, Text
 
 SEPARATORS = ("\t", ";", "|", ",", " ")  # a space stands for any run of white space
 BLANK = ' \t\r\n\xa0,;|"\x1a'
 NUMBER = re.compile(r"[-+\u2212]?((\d+\.?|\d*[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 
+_FIRST_LINES = 60  # from which a table's form is judged
+_MOST_BREAKS = 100  # in one quoted cell
+_OPENS_A_CELL = re.compile(r'(?:^|[\t;|,])"(?:[^"]|"")*+\Z')
+_CLOSES_A_CELL = re.compile(r'(?:[^"]|"")*+"(?=[\t;|,]|$)')
+
 
 class Line(NamedTuple):
+    """One row of a text file. `number` is the line on which it starts."""
+
     number: int
     text: str
 
@@ -23,35 +33,63 @@ class Line(NamedTuple):
         """Stripped, and without the empty ones at the end."""
         if separator == " " and '"' not in self.text:
             return self.text.split()
-        fields = [field.strip() for field in next(csv.reader([self.text], delimiter=separator, skipinitialspace=True))]
+        try:
+            (cells,) = csv.reader([self.text], delimiter=separator, skipinitialspace=True)
+        except csv.Error:  # a line break that is in quotes only under another separator
+            return [self.text]
+        fields = [cell.strip() for cell in cells]
         while fields and not fields[-1]:
             fields.pop()
         return fields
 
 
 def line_error(path: Path, number: int, problem: str) -> FaceuqError:
+    """An error that says where to look."""
     return FaceuqError(f"{path}, line {number}: {problem}")
 
 
-def read_lines(path: Path) -> Iterator[Line]:
-    """Every line that holds something."""
+def _physical_lines(text: Text) -> Iterator[Line]:
+    file = io.TextIOWrapper(io.BytesIO(text.data), text.encoding)
+    for number, line in enumerate(iter(lambda: file.readline(limits.LINE_BYTES), ""), start=1):
+        if "\0" in line:
+            raise FaceuqError(f"{text.path} {NOT_TEXT}")
+        if len(line) == limits.LINE_BYTES:
+            raise line_error(
+                text.path, number, f"the line is longer than the limit of {limits.LINE_BYTES:,} characters."
+            )
+        yield Line(number, line.removeprefix("\ufeff").rstrip("\n"))
+
+
+def _lines_to_close(ahead: Sequence[Line]) -> int:
+    """How many of these lines continue a cell whose quote is open: none, if that quote is a stray one."""
+    for count, line in enumerate(ahead, start=1):
+        if closing := _CLOSES_A_CELL.match(line.text):
+            if not _OPENS_A_CELL.search(line.text, closing.end()):
+                return count
+        elif '"' in line.text.replace('""', ""):
+            break
+    return 0
+
+
+def read_lines(text: Text) -> Iterator[Line]:
+    """Every line that holds something. A line break inside a quoted cell does not end its line."""
     csv.field_size_limit(limits.LINE_BYTES)
-    with path.open(encoding="utf-8-sig", errors="surrogateescape") as file:
-        for number, text in enumerate(iter(lambda: file.readline(limits.LINE_BYTES), ""), start=1):
-            if "\0" in text or (not text.isascii() and re.search("[\udc80-\udcff]", text)):
-                raise line_error(path, number, "this is not UTF-8 text. Save the file as CSV or text in UTF-8.")
-            if len(text) == limits.LINE_BYTES:
-                raise line_error(
-                    path, number, f"the line is longer than the limit of {limits.LINE_BYTES:,} characters."
-                )
-            if text.strip(BLANK):
-                yield Line(number, text.rstrip("\r\n"))
+    lines = _physical_lines(text)
+    ahead: deque[Line] = deque()
+    while line := (ahead.popleft() if ahead else next(lines, None)):
+        if line.text.count('"') % 2 and _OPENS_A_CELL.search(line.text):
+            ahead.extend(islice(lines, _MOST_BREAKS - len(ahead)))
+            rest = [ahead.popleft().text for _ in range(_lines_to_close(ahead))]
+            line = Line(line.number, "\n".join([line.text, *rest]))
+        if line.text.strip(BLANK):
+            yield line
 
 
-def first_lines(path: Path) -> list[Line]:
-    lines = list(islice(read_lines(path), 60))
+def first_lines(text: Text) -> list[Line]:
+    """The start of a file, which must hold something."""
+    lines = list(islice(read_lines(text), _FIRST_LINES))
     if not lines:
-        raise FaceuqError(f"{path} is empty.")
+        raise FaceuqError(f"{text.path} is empty.")
     return lines
 
 
@@ -76,12 +114,3 @@ def find_separator(lines: Sequence[Line], single_column: bool = False) -> str:
                 continue
         return separator
     return " "
-
-
-def is_heading(line: Line, separator: str, width: int) -> bool:
-    """A title, a comment or a header, above rows of `width` fields that each hold a number."""
-    fields = line.fields(separator)
-    unnamed_index = len(fields) > 1 and not fields[0]
-    could_be_a_row = 0 < len(fields) == width and NUMBER.fullmatch(fields[-1])
-    sentence = separator == " " and not could_be_a_row and sum(len(word) > 1 and word.isalpha() for word in fields) > 2
-    return line.text.startswith("#") or unnamed_index or sentence or not any(map(NUMBER.fullmatch, fields))

@@ -33,7 +33,7 @@ class _Dtype(_Inert):
     def build(self) -> np.dtype:
         name = self.arguments[0]
         dtype = np.dtype(name.decode() if isinstance(name, bytes) else name)
-        if dtype.kind not in "biuf":
+        if dtype.kind not in "biufSU":
             raise pickle.UnpicklingError(f"it holds an array of {dtype}")
         return dtype.newbyteorder(">") if self.state[1] in (">", b">") else dtype
 

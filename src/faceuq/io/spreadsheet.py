@@ -5,12 +5,15 @@ import io
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from ..printing import printable
 from .atomic import write_text
 
 
 def _as_text(cell: object) -> object:
     """A leading apostrophe keeps a spreadsheet from running a name as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell
+    if not isinstance(cell, str):
+        return cell
+    return printable(f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell)
 
 
 def to_csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

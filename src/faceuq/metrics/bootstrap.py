@@ -8,13 +8,16 @@ from torch import Tensor
 
 from ..kernels import inner_products, select
 from ..sorting import at_ranks
-from .intervals import Interval
+from .intervals import Interval, effective_count
 from .reject import LIMIT, step_area
 
 REPLICATES = 1000
 _LEVELS = 60
 _REACH = 1.5 * LIMIT  # a replicate may need more of the pairs than the sample does to reject the same share
 _MOST_PEOPLE = 20_000
+_LEAST_ERRORS = 10
+_MOST_EMPTY = 0.01  # the share of replicates that may hold no error
+_LEAST_ERRING_PEOPLE = 4  # counted as Kish does, so that one person with most of the errors is about one
 
 
 class Estimate(NamedTuple):
@@ -22,8 +25,10 @@ class Estimate(NamedTuple):
     replicates: Tensor
 
     def interval(self, level: float = 0.95) -> Interval:
+        """Between the replicates' percentiles, and never short of the value itself."""
         tails = self.replicates.new_tensor([(1 - level) / 2, (1 + level) / 2])
-        return Interval(*self.replicates.quantile(tails).tolist())
+        low, high = self.replicates.quantile(tails).tolist()
+        return Interval(min(low, self.value), max(high, self.value))
 
     def minus(self, other: "Estimate") -> "Estimate":
         """The paired difference: both estimates come from one bootstrap, so replicate i drew the same people."""
@@ -50,6 +55,14 @@ class PeopleBootstrap:
         draws = torch.randint(self._size, (REPLICATES, self._size), generator=torch.Generator().manual_seed(seed))
         weights = torch.zeros(draws.shape).scatter_add_(1, draws, torch.ones(draws.shape))
         self._shifts = F.pad(weights - 1, (0, 0, 1, 0)).to(wrong.device)  # row 0 is the sample itself
+
+    @property
+    def has_enough_errors(self) -> bool:
+        """With fewer, the replicates only repeat the accidents of the sample."""
+        errors, per_person = self._totals[1]
+        if float(errors) < _LEAST_ERRORS or effective_count(per_person) < _LEAST_ERRING_PEOPLE:
+            return False
+        return float((self._resampled(self._totals[1]) <= 0).float().mean()) < _MOST_EMPTY
 
     def _tally(self, people: Tensor, level: Tensor | None, levels: int) -> tuple[Tensor, Tensor]:
         """Pairs per level, and per level and person."""

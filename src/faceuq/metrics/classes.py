@@ -7,15 +7,34 @@ from torch import Tensor
 from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
+from ..arrays import Values, as_tensor
 from ..errors import FaceuqError
 from .operating_points import DetCurve, accuracy, det_curve, eer, fnmr_at_fmr, tar_at_far
 from .reject import LIMIT, decision_risk, error_vs_reject
 
 
-class Rows(Metric):
-    """Columns gathered from every batch and process.
+def _without_padding(index: Tensor, columns: list[Tensor], processes: int) -> Tensor:
+    """The rows in order of index, less those that a distributed sampler repeated to even out the processes.
 
-    A distributed sampler repeats samples to even out the processes. Rows that carry an `index` are counted once.
+    Each epoch brings every index once. An index that comes more often than the rarest is padding if there are no more
+    such rows than a sampler adds, or if they only copy earlier ones.
+    """
+    index, order = index.sort(stable=True)
+    indexed = index >= 0
+    if not indexed.any():
+        return order
+    first = torch.searchsorted(index, index)
+    epochs = int(index[indexed].unique_consecutive(return_counts=True)[1].min())
+    surplus = indexed & (torch.arange(len(index), device=index.device) - first >= epochs)
+    are_few = int(surplus.sum()) <= epochs * (processes - 1)
+    are_copies = all(torch.equal(column[order[surplus]], column[order[first[surplus]]]) for column in columns)
+    return order[~surplus] if are_few or are_copies else order
+
+
+class Rows(Metric):
+    """Columns gathered from every batch and process, until `reset`.
+
+    A distributed sampler repeats samples to even out the processes. Where rows carry an `index`, those count once.
     """
 
     is_differentiable = False
@@ -28,12 +47,19 @@ class Rows(Metric):
         for name in self._shapes:
             self.add_state(f"_{name}", default=[], dist_reduce_fx="cat")
 
-    def add(self, index: Tensor | None, **columns: Tensor) -> None:
-        rows = len(next(iter(columns.values())))
-        columns["index"] = torch.full((rows,), -1) if index is None else index
-        for name, values in columns.items():
+    def add(self, index: Values | None, **columns: Values) -> None:
+        """Keep a copy of one batch, since a caller may fill the same tensors again."""
+        batch = {name: torch.atleast_1d(as_tensor(values)) for name, values in columns.items()}
+        rows = len(next(iter(batch.values())))
+        batch["index"] = torch.full((rows,), -1) if index is None else torch.atleast_1d(as_tensor(index))
+        for name, values in batch.items():
+            if values.shape != (rows, *self._shapes[name]):
+                raise FaceuqError(
+                    f"{name} must have the shape {(rows, *self._shapes[name])}, not {tuple(values.shape)}."
+                )
+        for name, values in batch.items():
             # Float64 holds every score and index exactly, and gives all processes one dtype to gather.
-            getattr(self, f"_{name}").append(values.detach().to(self.device, torch.float64))
+            getattr(self, f"_{name}").append(values.to(self.device, torch.float64, copy=True))
 
     def update(self, *args: Any, **kwargs: Any) -> None:
         self.add(*args, **kwargs)
@@ -46,14 +72,14 @@ class Rows(Metric):
         super().sync(*args, **kwargs)
 
     def rows(self) -> list[Tensor]:
-        """The columns in the order declared, each indexed row once."""
-        *columns, index = (dim_zero_cat(getattr(self, f"_{name}")) for name in self._shapes)
-        if not len(index):
+        """The columns in the order declared."""
+        states = [getattr(self, f"_{name}") for name in self._shapes]
+        if not len(states[-1]) or not len(dim_zero_cat(states[-1])):
             raise FaceuqError("The metric has no rows. Call update() first.")
-        index, order = index.sort(stable=True)
-        first = torch.ones_like(index, dtype=torch.bool)
-        first[1:] = (index[1:] != index[:-1]) | (index[1:] < 0)
-        return [column[order[first]] for column in columns]
+        *columns, index = map(dim_zero_cat, states)
+        distributed = torch.distributed.is_available() and torch.distributed.is_initialized()
+        kept = _without_padding(index, columns, torch.distributed.get_world_size() if distributed else 1)
+        return [column[kept] for column in columns]
 
     def compute(self) -> Any:
         return self.rows()
@@ -65,14 +91,6 @@ class _ScoreMetric(Rows):
 
     def update(self, scores: Tensor, mated: Tensor, index: Tensor | None = None) -> None:
         self.add(index, scores=scores, mated=mated)
-
-
-class _ThirdColumnMetric(Rows):
-    def __init__(self, **options: Any) -> None:
-        super().__init__({"scores": (), "mated": (), "third": ()}, **options)
-
-    def update(self, scores: Tensor, mated: Tensor, values: Tensor, index: Tensor | None = None) -> None:
-        self.add(index, scores=scores, mated=mated, third=values)
 
 
 class FNMRAtFMR(_ScoreMetric):
@@ -120,17 +138,23 @@ class DET(_ScoreMetric):
         return det_curve(*self.rows())
 
 
-class FoldAccuracy(_ThirdColumnMetric):
-    """`update(scores, mated, folds, index=None)`"""
+class FoldAccuracy(Rows):
+    """The mean accuracy over folds, each at the threshold that is best on the others."""
 
     higher_is_better = True
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__({"scores": (), "mated": (), "folds": ()}, **options)
+
+    def update(self, scores: Tensor, mated: Tensor, folds: Tensor, index: Tensor | None = None) -> None:
+        self.add(index, scores=scores, mated=mated, folds=folds)
 
     def compute(self) -> Tensor:
         scores, mated, folds = self.rows()
         return scores.new_tensor(accuracy(scores, mated, folds))
 
 
-class ErrorVsReject(_ThirdColumnMetric):
+class ErrorVsReject(Rows):
     """`update(scores, mated, quality, index=None)`. Computes the relative pauc: 1 is no gain."""
 
     higher_is_better = False
@@ -138,8 +162,11 @@ class ErrorVsReject(_ThirdColumnMetric):
     def __init__(
         self, fmr: float = 1e-3, threshold: str | float = "fixed", limit: float = LIMIT, **options: Any
     ) -> None:
-        super().__init__(**options)
+        super().__init__({"scores": (), "mated": (), "quality": ()}, **options)
         self.fmr, self.threshold, self.limit = fmr, threshold, limit
+
+    def update(self, scores: Tensor, mated: Tensor, quality: Tensor, index: Tensor | None = None) -> None:
+        self.add(index, scores=scores, mated=mated, quality=quality)
 
     def compute(self) -> Tensor:
         scores, mated, quality = self.rows()
@@ -148,14 +175,17 @@ class ErrorVsReject(_ThirdColumnMetric):
         )
 
 
-class DecisionRisk(_ThirdColumnMetric):
+class DecisionRisk(Rows):
     """`update(scores, mated, confidence, index=None)`. Computes the relative area: 1 is no gain."""
 
     higher_is_better = False
 
     def __init__(self, fmr: float = 1e-3, limit: float = LIMIT, **options: Any) -> None:
-        super().__init__(**options)
+        super().__init__({"scores": (), "mated": (), "confidence": ()}, **options)
         self.fmr, self.limit = fmr, limit
+
+    def update(self, scores: Tensor, mated: Tensor, confidence: Tensor, index: Tensor | None = None) -> None:
+        self.add(index, scores=scores, mated=mated, confidence=confidence)
 
     def compute(self) -> Tensor:
         scores, mated, confidence = self.rows()

@@ -18,6 +18,11 @@ class Interval(NamedTuple):
     high: float
 
 
+def effective_count(sizes: Tensor) -> float:
+    """Kish's: as many groups of equal size would give a mean the same variance as these do."""
+    return float(sizes.double().sum().square() / sizes.double().square().sum())
+
+
 class SharedPeople:
     """Who is in each pair of one class, tallied once for any number of error rates."""
 
@@ -27,7 +32,8 @@ class SharedPeople:
         self._per_person = self._tally(people)
         self._cells, self._per_cell = self._cells_of(people)
         self._cell_squares = float(self._per_cell.double().square().sum())
-        self.present = count(self._per_person > 0)
+        self.couples = len(self._cells)
+        self.effective_people = effective_count(self._per_person)
 
     def _tally(self, people: Tensor) -> Tensor:
         """How many of these pairs each person is in."""
@@ -58,7 +64,7 @@ class SharedPeople:
         two_people = bool(self.people[0, 0] != self.people[0, 1])
         variance = max(by_person - by_cell, by_cell) if two_people else by_person
         # One imagined couple, all of whose pairs fail, keeps few observed errors from looking independent.
-        couple = total / len(self._cells)
+        couple = total / self.couples
         return total / max(1.0, (variance + couple**2) / (total * rate * (1 - rate) + couple))
 
 
@@ -66,7 +72,9 @@ def rate_interval(wrong: Tensor, shared: SharedPeople | None, level: float = 0.9
     """Clopper and Pearson's interval on the effective number of pairs (Korn and Graubard, 1998)."""
     tail, rate, pairs = (1 - level) / 2, count(wrong) / len(wrong), float(len(wrong))
     if shared is not None:
-        pairs = shared.effective_pairs(wrong) * (ndtri(tail) / stdtrit(max(1, shared.present - 1), tail)) ** 2
+        # A variance that rests on a few people with most of the pairs is itself uncertain.
+        freedom = max(1, shared.effective_people - 1)
+        pairs = shared.effective_pairs(wrong) * (ndtri(tail) / stdtrit(freedom, tail)) ** 2
     errors = rate * pairs
     low = betaincinv(errors, pairs - errors + 1, tail) if rate > 0 else 0.0
     high = betaincinv(errors + 1, pairs - errors, 1 - tail) if rate < 1 else 1.0

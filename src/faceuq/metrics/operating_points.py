@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from decimal import ROUND_FLOOR, Decimal
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -14,6 +15,8 @@ from ..errors import FaceuqError, check_rate
 from ..kernels import count, select
 from ..sorting import sort, sort_end
 from .inputs import check_both_classes, labelled
+
+_MOST_DECIMALS = 17
 
 
 class OperatingPoint(NamedTuple):
@@ -45,6 +48,9 @@ def allowed_false_matches(fmr: float, non_mated: int) -> int:
 
 
 def next_above(scores: Tensor) -> Tensor:
+    """The lowest threshold that these scores do not reach."""
+    if scores.isposinf().any():
+        raise FaceuqError("Some scores are infinite, so no threshold lies above them. Give them a finite value.")
     return torch.nextafter(scores, scores.new_tensor(math.inf))
 
 
@@ -85,6 +91,23 @@ class ScoreDistributions:
 
     def at_threshold(self, threshold: Tensor) -> OperatingPoint:
         return OperatingPoint(float(threshold), *map(float, self.rates(threshold)))
+
+    def shortest_threshold(self, threshold: float) -> Decimal:
+        """The number with the fewest digits that decides every pair as `threshold` does."""
+        low, high = -math.inf, math.inf
+        for scores in (self.mated, self.non_mated):
+            place = int(torch.searchsorted(scores, scores.new_tensor(threshold)))
+            if place > 0:
+                low = max(low, float(next_above(scores[place - 1])))
+            if place < len(scores):
+                high = min(high, float(scores[place]))
+        for decimals in range(_MOST_DECIMALS):
+            step = Decimal(10) ** -decimals
+            below = (Decimal(threshold) / step).to_integral_value(ROUND_FLOOR) * step
+            for candidate in (below, below + step):
+                if low <= float(candidate) <= high:
+                    return candidate
+        return Decimal(repr(threshold))
 
     def resolves(self, fmr: float) -> bool:
         return allowed_false_matches(fmr, len(self._non_mated)) > 0
@@ -160,6 +183,7 @@ def accuracy(scores: Values, mated: Values, folds: Values) -> float:
         thresholds = others.thresholds()
         fmr, fnmr = others.rates(thresholds)
         best = int((fmr * len(others.non_mated) + fnmr * len(others.mated)).round().argmin())
-        threshold = thresholds[max(0, best - 1) : best + 1].double().mean()  # midway through the best gap
+        gap = thresholds[max(0, best - 1) : best + 1].double()
+        threshold = gap.mean() if gap.isfinite().all() else gap[-1]  # midway through the best gap
         results.append(count((values[held_out].double() >= threshold) == labels[held_out]) / count(held_out))
     return sum(results) / len(results)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -37,25 +38,45 @@ def load_recognizer(
 ) -> Recognizer:
     """`weights` is a file, or a folder that holds one named after the recogniser.
 
-    The other options describe a `timm` or `onnx` model. All other recognisers carry their own.
+    `bgr`, `mean` and `std` replace what the recogniser is known, or assumed, to take. `backbone` and `size` describe
+    a `timm` or `onnx` model.
     """
     check_choice("recognizer", name, NAMES)
-    given = {
-        key: tuple(np.broadcast_to(value, 3).astype(float).tolist())
-        for key, value in (("mean", mean), ("std", std))
-        if value is not None
-    }
-    overrides = given | ({} if bgr is None else {"bgr": bgr})
-    if name == "timm":
-        if backbone is None:
-            raise FaceuqError("recognizer=timm needs the model's name, as in recognizer.backbone=resnet18.")
-        crop = Crop(size=size or 112)
-        preprocessing = replace(Preprocessing(crop) if weights else timm_preprocessing(backbone, crop), **overrides)  # type: ignore[arg-type]
-        if weights is None:
-            return Recognizer(
-                Blueprint("timm", backbone, preprocessing, None), TimmTrunk(backbone, crop.size, pretrained=True)
-            ).eval()
-        return _translate(_find(name, weights), f"timm's {backbone}", partial(timm_model, backbone, preprocessing))
+    check_choice("recognizer.bgr", bgr, (None, True, False))
+    overrides: dict[str, Any] = {} if bgr is None else {"bgr": bgr}
+    overrides |= {key: _per_channel(key, value) for key, value in (("mean", mean), ("std", std)) if value is not None}
+    if min(overrides.get("std", [1])) < 1:
+        raise FaceuqError(
+            f"recognizer.std={std} is too small, and would crowd all scores near 1. The scaling (x - mean) / std is of"
+            " values from 0 to 255: multiply both by 255, as in recognizer.mean=127.5 recognizer.std=127.5."
+        )
+    if backbone is not None and name != "timm":
+        raise FaceuqError(f"recognizer={name} has its own architecture. Leave out recognizer.backbone.")
+    recognizer = _load_timm(backbone, weights, size) if name == "timm" else _load(name, weights, size, overrides)
+    if size not in (None, recognizer.crop.size):
+        raise FaceuqError(f"recognizer={name} takes {recognizer.crop.size} pixels. Leave out recognizer.size.")
+    recognizer.feed(replace(recognizer.blueprint.preprocessing, **overrides))
+    return recognizer
+
+
+def _per_channel(option: str, value: Scale) -> tuple[float, ...]:
+    try:
+        return tuple(np.broadcast_to(np.asarray(value, float), 3).tolist())
+    except ValueError:
+        raise FaceuqError(f"recognizer.{option} must be one number or three, not {value!r}.") from None
+
+
+def _load_timm(backbone: str | None, weights: StrPath | None, size: int | None) -> Recognizer:
+    if backbone is None:
+        raise FaceuqError("recognizer=timm needs the model's name, as in recognizer.backbone=resnet18.")
+    crop = Crop(size=size or 112)
+    if weights is None:
+        blueprint = Blueprint("timm", backbone, timm_preprocessing(backbone, crop), None)
+        return Recognizer(blueprint, TimmTrunk(backbone, crop.size, pretrained=True)).eval()
+    return _translate(_find("timm", weights), f"timm's {backbone}", partial(timm_model, backbone, Preprocessing(crop)))
+
+
+def _load(name: str, weights: StrPath | None, size: int | None, overrides: dict[str, Any]) -> Recognizer:
     if name == "sface":
         path = _find(name, weights) if weights else SFACE.fetch("recognizer.weights=FILE")
         return _load_onnx(path, None, {"mean": (0.0,) * 3, "std": (1.0,) * 3})
@@ -85,9 +106,10 @@ def _find(name: str, weights: StrPath) -> Path:
 def _load_onnx(path: Path, size: int | None, overrides: dict) -> Recognizer:
     try:
         from .onnx_graph import read_onnx
+
+        return read_onnx(path, size, overrides)
     except ImportError as error:
         raise FaceuqError('ONNX recognisers need the onnx extra. In a clone, run: pip install ".[onnx]"') from error
-    return read_onnx(path, size, overrides)
 
 
 def _start(path: Path) -> bytes:

@@ -14,12 +14,13 @@ from ..imaging.crops import Crop
 from .preprocessing import Preprocessing
 from .recognizer import Blueprint
 from .resnets import FACE_DEPTHS, VGGFACE2_DEPTHS
-from .timm_trunk import timm_config
+from .timm_trunk import TimmTrunk, timm_config
 
 State = dict[str, Any]
 Translation = tuple[Blueprint, State]
 
 _VGGFACE2_MEAN = (131.0912, 103.8827, 91.4953)
+_WRAPPERS = ("model", "module", "net", "backbone", "features")
 
 
 def _renamed(state: State, modules: Mapping[str, str | None]) -> State:
@@ -32,12 +33,19 @@ def _renamed(state: State, modules: Mapping[str, str | None]) -> State:
     return result
 
 
-def _below(state: State, *prefixes: str) -> State:
-    """The tensors under the first prefix that has any."""
-    for prefix in prefixes:
-        if found := {key.removeprefix(prefix): tensor for key, tensor in state.items() if key.startswith(prefix)}:
-            return found
-    raise FaceuqError(f"no tensor's name starts with {prefixes[0]!r}")
+def _unwrapped(state: State, first_layer: str) -> tuple[list[str], State]:
+    """The wrappers that trainers put around a network, outermost first, and the network's own tensors."""
+    state = {key.replace("_orig_mod.", ""): tensor for key, tensor in state.items()}  # from torch.compile
+    wrappers: list[str] = []
+    while not any(key.startswith(f"{first_layer}.") for key in state):
+        tops = {key.partition(".")[0] for key in state}
+        wrapper = next((name for name in _WRAPPERS if name in tops), None)
+        if wrapper is None:
+            raise FaceuqError(f"it has no layer named {first_layer}")
+        wrappers.append(wrapper)
+        prefix = f"{wrapper}."
+        state = {key.removeprefix(prefix): tensor for key, tensor in state.items() if key.startswith(prefix)}
+    return wrappers, state
 
 
 def _blocks(state: State, pattern: str, depths: Mapping[int, tuple[int, ...]]) -> tuple[int, list[tuple[int, int]]]:
@@ -67,20 +75,27 @@ def _iresnet(state: State) -> tuple[str, State]:
 
 
 def arcface(state: State) -> Translation:
-    depth, state = _iresnet(_below(state, "module.", ""))
+    wrappers, state = _unwrapped(state, "conv1")
+    if "features" in wrappers:
+        raise FaceuqError("its network lies under `features.`, as MagFace's does")
+    depth, state = _iresnet(state)
     return Blueprint("arcface", depth, embedding_size=_embedding_size(state)), state
 
 
 def magface(state: State) -> Translation:
-    depth, state = _iresnet(_below(state, "features.module.", "module.features."))
+    wrappers, state = _unwrapped(state, "conv1")
+    if "features" not in wrappers:
+        raise FaceuqError("its network does not lie under `features.`")
+    depth, state = _iresnet(state)
     scaling = Preprocessing(bgr=True, mean=(0.0,) * 3, std=(255.0,) * 3)
     return Blueprint(
         "magface", depth, scaling, _embedding_size(state), eps=2e-5, dropout_rate=0.4, dropout_kind="channel"
     ), state
 
 
-def _ir(family: str, layers: tuple[str, ...], prefixes: tuple[str, ...], bgr: bool, state: State) -> Translation:
-    state = _below(state, *prefixes)
+def _ir(family: str, layers: tuple[str, ...], state: State) -> Translation:
+    wrappers, state = _unwrapped(state, "input_layer")
+    bgr = family == "adaface" and "net" not in wrappers  # CVLface's files, which lie under `net.`, take RGB
     depth, blocks = _blocks(state, r"body\.\d+\.", FACE_DEPTHS)
     names = {"input_layer.0": "trunk.stem.conv", "input_layer.1": "trunk.stem.norm", "input_layer.2": "trunk.act"}
     names |= {"output_layer.0": "trunk.norm", "output_layer.3": "head.linear", "output_layer.4": "head.norm"}
@@ -94,18 +109,14 @@ def _ir(family: str, layers: tuple[str, ...], prefixes: tuple[str, ...], bgr: bo
     return Blueprint(family, str(depth), Preprocessing(bgr=bgr), size, dropout_rate=0.4), plain_norm | state
 
 
-curricularface = partial(
-    _ir, "curricularface", ("norm", "first.conv", "act", "second.conv", "second.norm"), ("module.", ""), False
-)
-adaface = partial(
-    _ir, "adaface", ("norm", "first.conv", "first.norm", "act", "second.conv", "second.norm"), ("model.", ""), True
-)
+curricularface = partial(_ir, "curricularface", ("norm", "first.conv", "act", "second.conv", "second.norm"))
+adaface = partial(_ir, "adaface", ("norm", "first.conv", "first.norm", "act", "second.conv", "second.norm"))
 
 
 def vggface2(family: str, depth: int, state: State) -> Translation:
     """Oxford's files take RGB, and cydonia999's conversion of them BGR."""
-    state = _below(state, "module.", "")
-    oxford = "conv1_7x7_s2.weight" in state
+    oxford = any(key.endswith("conv1_7x7_s2.weight") for key in state)
+    _, state = _unwrapped(state, "conv1_7x7_s2" if oxford else "conv1")
     _, blocks = _blocks(state, r"conv[2-5]_\d+_" if oxford else r"layer\d\.\d+\.", {depth: VGGFACE2_DEPTHS[depth]})
     names: dict[str, str | None] = {"fc": None, "classifier": None, "feat_extract": "head.linear"}
     names |= dict(
@@ -153,10 +164,18 @@ def vggface2(family: str, depth: int, state: State) -> Translation:
     return Blueprint(family, str(depth), scaling, size, head_norm=False), state
 
 
+def _first_layer(backbone: str, config: dict) -> str:
+    """The top-level name of a timm model's first layer. Most models state it, which spares building one."""
+    stated = config.get("first_conv") or next(iter(TimmTrunk(backbone, Crop().size).model.state_dict()))
+    return (stated if isinstance(stated, str) else stated[0]).partition(".")[0]
+
+
 def timm_model(backbone: str, preprocessing: Preprocessing, state: State) -> Translation:
     """The classifier layer, if the file has one, is the embedding layer."""
-    classifier = timm_config(backbone).get("classifier")
-    state = {f"trunk.model.{key}": tensor for key, tensor in _below(state, "model.", "module.", "").items()}
+    config = timm_config(backbone)
+    classifier = config.get("classifier")
+    _, state = _unwrapped(state, _first_layer(backbone, config))
+    state = {f"trunk.model.{key}": tensor for key, tensor in state.items()}
     state, size = _renamed(state, {f"trunk.model.{classifier}": "head.linear"}), None
     if "head.linear.weight" in state:
         size = _embedding_size(state)

@@ -2,8 +2,7 @@
 
 import copy
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from typing import Any, TypeVar
 
 import torch
@@ -15,18 +14,6 @@ from .packed import LinearThenGelu, pack
 Network = TypeVar("Network", bound=nn.Module)
 
 _FOLDS_INTO: dict[type, type] = {nn.BatchNorm2d: nn.Conv2d, nn.GELU: nn.Linear}
-
-
-@contextmanager
-def precision(device: torch.device, fast: bool) -> Iterator[None]:
-    """bfloat16 if `fast`, and otherwise true float32: by default cuDNN convolves with 10 bits of mantissa."""
-    allowed = torch.backends.cudnn.allow_tf32
-    torch.backends.cudnn.allow_tf32 = fast
-    try:
-        with torch.autocast(device.type, torch.bfloat16, enabled=fast):
-            yield
-    finally:
-        torch.backends.cudnn.allow_tf32 = allowed
 
 
 @torch.no_grad()

@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 import torch
 import torch.nn.functional as F
+from torch import Tensor
 
 from ..arrays import Array
 from ..errors import FaceuqError
@@ -21,6 +22,8 @@ log = logging.getLogger(__name__)
 
 _UNCHANGED = ("Identity", "Dropout", "Cast", "Flatten", "Reshape", "Squeeze", "Unsqueeze", "Transpose")
 _MOST_STAGES = 5
+_TRIAL_FACES = 3
+_HIDDEN_BATCHES = (1, 2, 4, 8, 10, 16, 32)  # with which exporters usually trace a network
 
 
 class _Linear(NamedTuple):
@@ -126,19 +129,45 @@ def _preprocessing(
     return replace(Preprocessing(crop), **overrides)
 
 
+def _output(session: Session, pixels: Tensor) -> Tensor | None:
+    """None unless the graph gives one row for each image."""
+    try:
+        output = session(pixels)[0]
+    except Exception:  # ONNX Runtime has errors of its own
+        return None
+    return output if len(output) == len(pixels) else None
+
+
+def _embed(model: onnx.ModelProto, whole: Session, pixels: Tensor, path: Path) -> Tensor:
+    """The graph's own output. If it declares a free batch size and fixes one inside, `model` is made to say so."""
+    if (output := _output(whole, pixels)) is not None:
+        return output
+    (declared,) = (value for value in model.graph.input if value.name == whole.input.name)
+    for size in _HIDDEN_BATCHES:
+        if _output(whole, pixels[:1].expand(size, -1, -1, -1)) is not None:
+            declared.type.tensor_type.shape.dim[0].dim_value = size
+            if (output := _output(Session(with_outputs(model, [model.graph.output[0].name])), pixels)) is not None:
+                return output
+    raise FaceuqError(f"ONNX Runtime cannot run {path} on images of {pixels.shape[-1]} pixels. Check recognizer.size.")
+
+
 def read_onnx(path: Path, size: int | None, overrides: dict[str, Any]) -> Recognizer:
     try:
         model = onnx.load(path, format="protobuf")
         whole = Session(with_outputs(model, [model.graph.output[0].name]))
         if len(whole.input.shape) != 4:
             raise ValueError("its input is not a batch of images")
+    except ImportError:
+        raise
     except Exception as error:  # protobuf and ONNX Runtime each have errors of their own
         raise FaceuqError(f"{path} is not an ONNX model with one image input: {str(error)[:200]}") from error
     graph = _Graph(model)
     preprocessing = _preprocessing(graph, whole, size, overrides, path)
     side = preprocessing.crop.size
-    pixels = preprocessing(torch.randint(256, (2, side, side, 3), generator=torch.Generator().manual_seed(0)))
-    expected = whole(pixels)[0].flatten(1)
+    pixels = preprocessing(
+        torch.randint(256, (_TRIAL_FACES, side, side, 3), generator=torch.Generator().manual_seed(0))
+    )
+    expected = _embed(model, whole, pixels, path).flatten(1)
 
     linear, stages = graph.last_linear(), graph.stages()
     features = graph.before_flattening(linear.features) if linear else model.graph.output[0].name

@@ -1,15 +1,33 @@
 """An ONNX graph as a trunk. Its first output is the features, and the others are stages."""
 
-from functools import cached_property
+import math
+import os
 from typing import Any
 
 import numpy as np
 import onnx
-import onnxruntime
 import torch
 from torch import Tensor
 
 from .trunk import Trunk, pool_stage
+
+_CPU = torch.device("cpu")
+
+
+def _runtime() -> Any:
+    """ONNX Runtime reports to its maker unless this is set before it is first imported."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()  # for a program that had imported it already
+    return onnxruntime
+
+
+def providers(device: torch.device, available: list[str]) -> list[Any]:
+    """The GPU that the images are on. Where torch has none, ONNX Runtime may still have one."""
+    if "CUDAExecutionProvider" not in available or (device.type != "cuda" and torch.cuda.is_available()):
+        return ["CPUExecutionProvider"]
+    return [("CUDAExecutionProvider", {"device_id": device.index or 0}), "CPUExecutionProvider"]
 
 
 def with_outputs(model: onnx.ModelProto, names: list[str]) -> bytes:
@@ -43,18 +61,14 @@ def with_outputs(model: onnx.ModelProto, names: list[str]) -> bytes:
 class Session:
     """Takes any batch as (n, 3, height, width) floats, whatever batch size, layout and type the graph fixes."""
 
-    def __init__(self, model: bytes) -> None:
-        onnxruntime.disable_telemetry_events()
+    def __init__(self, model: bytes, device: torch.device = _CPU) -> None:
+        onnxruntime = _runtime()
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4
         options.intra_op_num_threads = torch.get_num_threads()
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # torch needs the cores next
-        providers = [
-            name
-            for name in ("CUDAExecutionProvider", "CPUExecutionProvider")
-            if name in onnxruntime.get_available_providers()
-        ]
-        self._session = onnxruntime.InferenceSession(model, options, providers)
+        chosen = providers(device, onnxruntime.get_available_providers())
+        self._session = onnxruntime.InferenceSession(model, options, chosen)
         (self.input,) = self._session.get_inputs()
         self.channels_last = self.input.shape[-1] == 3
 
@@ -80,29 +94,47 @@ class OnnxTrunk(Trunk):
         super().__init__()
         self.register_buffer("graph", graph)  # the serialised model, so that it is saved and hashed like weights
         self.stages = {}
+        self._sessions: dict[tuple[torch.device, bool], Session] = {}
         self.width = self(torch.zeros(1, 3, size, size)).shape[1]
         metadata = {entry.key: entry.value for entry in self._model().metadata_props}
         self.run = int(metadata.get("faceuq_run", 1))
 
+    def multiplications(self, size: int) -> int:
+        """From the shapes that the graph's convolutions and matrix products put out for one face."""
+        model = self._model()
+        weights = {tensor.name: tensor.dims for tensor in model.graph.initializer}
+        layers = {
+            node.output[0]: weights[node.input[1]]
+            for node in model.graph.node
+            if node.op_type in ("Conv", "MatMul", "Gemm") and node.input[1] in weights
+        }
+        if not layers:
+            return 0
+        outputs = Session(with_outputs(model, list(layers)))(torch.zeros(1, 3, size, size))
+        total = 0
+        for shape, output in zip(layers.values(), outputs, strict=True):
+            channels = shape[0] if len(shape) > 2 else output.shape[-1]
+            total += math.prod(shape) * output.numel() // channels
+        return total
+
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in self.__dict__.items() if not isinstance(value, Session)}
+        return self.__dict__ | {"_sessions": {}}
 
     def _model(self) -> onnx.ModelProto:
         return onnx.load_from_string(self.graph.cpu().numpy().tobytes())
 
-    @cached_property
-    def _features_only(self) -> Session:
-        model = self._model()
-        return Session(with_outputs(model, [model.graph.output[0].name]))
-
-    @cached_property
-    def _everything(self) -> Session:
-        return Session(self._model().SerializeToString())
+    def _run(self, pixels: Tensor, stages: bool) -> list[Tensor]:
+        key = pixels.device, stages
+        if key not in self._sessions:
+            model = self._model()
+            graph = model.SerializeToString() if stages else with_outputs(model, [model.graph.output[0].name])
+            self._sessions[key] = Session(graph, pixels.device)
+        return self._sessions[key](pixels)
 
     def forward(self, pixels: Tensor) -> Tensor:
-        return self._features_only(pixels)[0].flatten(1)
+        return self._run(pixels, stages=False)[0].flatten(1)
 
     def with_stages(self, pixels: Tensor) -> tuple[Tensor, Tensor]:
-        features, *stages = self._everything(pixels)
+        features, *stages = self._run(pixels, stages=True)
         pooled = [pool_stage(stage, 1 if stage.shape[2] == stage.shape[3] else -1) for stage in stages]
         return features.flatten(1), torch.cat(pooled or [features.flatten(1)], dim=1)

@@ -21,6 +21,14 @@ class Preprocessing:
     def from_dict(cls, saved: dict[str, Any]) -> "Preprocessing":
         return cls(Crop(**saved["crop"]), saved["bgr"], tuple(saved["mean"]), tuple(saved["std"]))
 
+    def describe(self) -> dict[str, str]:
+        """The channel order and the scaling, for a report."""
+        mean, std = (
+            f"{values[0]:g}" if len(set(values)) == 1 else f"[{', '.join(f'{value:g}' for value in values)}]"
+            for values in (self.mean, self.std)
+        )
+        return {"Channels": "BGR" if self.bgr else "RGB", "Scaling": f"(x - {mean}) / {std}"}
+
     def __call__(self, images: Tensor) -> Tensor:
         """(n, height, width, 3) RGB bytes to (n, 3, height, width) floats, channels last in memory."""
         pixels = (images.flip(-1) if self.bgr else images).float()

@@ -1,7 +1,7 @@
 """A face recogniser: preprocessing, a trunk, and a head with its own dropout."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -63,6 +63,10 @@ class Recognizer(nn.Module):
     @property
     def embedding_size(self) -> int:
         return self.blueprint.embedding_size or self.trunk.width
+
+    def feed(self, preprocessing: Preprocessing) -> None:
+        """From now on, give the network this input."""
+        self.blueprint = replace(self.blueprint, preprocessing=preprocessing)
 
     def forward(self, images: Tensor) -> Tensor:
         """Embeddings, not scaled to unit length, of (n, height, width, 3) RGB bytes."""

@@ -30,6 +30,8 @@ def describe(result: Verification) -> dict[str, str]:
     if result.set_score is not None:
         lines["Score of the sets"] = f"{result.set_score:.3f}"
     lines["Qualities"] = " and ".join("none" if quality is None else f"{quality:.3f}" for quality in result.qualities)
+    if result.notes:
+        lines["Passed over"] = "; ".join(result.notes)
     return lines
 
 

@@ -1,5 +1,6 @@
 """Several evaluations in one report, with tables for a paper."""
 
+import io
 import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
@@ -9,11 +10,14 @@ from typing import Any
 import pyarrow.parquet as pq
 
 from ..analysis.results import Chart, Results, Section, Series, Table, label
-from ..errors import FaceuqError, StrPath, existing_file, existing_folder
+from ..errors import StrPath, existing_file, existing_folder
 from ..io.atomic import write_text
 from ..io.formats import load_document
+from ..io.outputs import Output, complete_interrupted
+from ..io.ownership import comparison_files
 from ..io.spreadsheet import write_csv
 from ..nested import leaves
+from ..printing import printable
 from .pages import save_plots, write_page
 from .terminal import print_table
 
@@ -105,7 +109,9 @@ def _charts(folders: Mapping[str, Path]) -> list[Chart]:
     """One chart of error trade-offs for all runs, and for each other kind a chart with every run's lines."""
     charts: dict[str, Chart] = {}
     for run, folder in folders.items():
-        for row in pq.read_table(existing_file(folder / "curves.parquet", "curves file")).to_pylist():
+        for row in pq.read_table(
+            io.BytesIO(existing_file(folder / "curves.parquet", "curves file").read_bytes())
+        ).to_pylist():
             if row["name"].startswith(_OVERLAID) and not row["reference"] and row["name"] != "reject_fixed_fmr":
                 chart = charts.setdefault(
                     row["name"],
@@ -117,10 +123,11 @@ def _charts(folders: Mapping[str, Path]) -> list[Chart]:
     return list(charts.values())
 
 
-def compare(evaluations: Sequence[StrPath], output: Path, overwrite: bool = False) -> Path:
-    folders = [existing_folder(folder, "evaluation folder") for folder in evaluations]
-    if not overwrite and output.exists() and any(output.iterdir()):
-        raise FaceuqError(f"{output} is not empty. Choose another --output, or pass --overwrite.")
+def compare(evaluations: Sequence[StrPath], folder: Path, overwrite: bool = False, option: str = "--overwrite") -> Path:
+    """Returns the report's path. `option` is how the user would ask to overwrite."""
+    folders = [existing_folder(evaluation, "evaluation folder") for evaluation in evaluations]
+    for evaluation in folders:
+        complete_interrupted(evaluation)
     documents = [load_document(folder / "metrics.json", "results") for folder in folders]
     names = _names(folders, documents)
     tables = _tables(dict(zip(names, documents, strict=True)))
@@ -129,11 +136,14 @@ def compare(evaluations: Sequence[StrPath], output: Path, overwrite: bool = Fals
         Section("Curves", figures=list(_charts(dict(zip(names, folders, strict=True))))),
     ]
     results = Results(f"{len(folders)} evaluations compared", {}, [], sections)
-    for table in tables:
-        write_text(output / f"{table.name}.tex", to_latex(table))
-        write_csv(output / f"{table.name}.csv", table.header, table.plain_rows())
-    write_page(output / "report.html", results, save_plots(results, output / "plots"))
+    with Output(folder, "compare", comparison_files, folders) as output:
+        output.check(["report.html"], overwrite, option)
+        with output.replacing(marker="report.html") as new:
+            for table in tables:
+                write_text(new / f"{table.name}.tex", to_latex(table))
+                write_csv(new / f"{table.name}.csv", table.header, table.plain_rows())
+            write_page(new / "report.html", results, save_plots(results, new / "plots"))
     for table in tables[:2]:
         print_table(table)
-    print(f"\nReport: {output / 'report.html'}")
-    return output / "report.html"
+    print(f"\nReport: {printable(str(folder / 'report.html'))}")
+    return folder / "report.html"

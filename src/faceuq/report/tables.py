@@ -29,8 +29,9 @@ def _write(path: Path, parts: Iterator[Mapping[str, Any]]) -> None:
     # Scores do not compress, and trying takes longer than writing them.
     with (
         atomic(path) as partial,
+        partial.open("wb") as file,  # Arrow itself cannot open a path that is not UTF-8
         pq.ParquetWriter(
-            partial,
+            file,
             schema,
             use_dictionary=text,
             compression="none",

@@ -8,20 +8,16 @@ import rich.table
 from rich.text import Text
 
 from ..analysis.results import Results, Table
+from ..printing import printable
 
 _MARKS = {"headline": ("", "bold"), "good": ("+ ", "green"), "bad": ("- ", "red"), "neutral": ("  ", "")}
-
-
-def printable(text: str) -> str:
-    """Without control characters, with which a file name could command the terminal."""
-    return "".join(letter if letter.isprintable() else "?" for letter in text)
 
 
 def print_table(table: Table, hidden: Collection[str] = ()) -> None:
     shown = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False)
     columns = [at for at, heading in enumerate(table.header) if heading not in hidden]
     for at in columns:
-        shown.add_column(Text(table.header[at]), justify="right" if at else "left", overflow="fold")
+        shown.add_column(Text(printable(table.header[at])), justify="right" if at else "left", overflow="fold")
     for row in table.text_rows():
         shown.add_row(*(Text(printable(row[at])) for at in columns))
     rich.console.Console().print("", shown)

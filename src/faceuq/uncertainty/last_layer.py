@@ -11,6 +11,7 @@ from torch import Tensor
 from ..arrays import Values, as_floats, as_matrix, like
 from ..errors import FaceuqError, check_rate
 from ..kernels import inner_products
+from ..precision import precision
 
 _CPU_VALUES = 2**18  # worked on together, so that they stay in the processor's cache
 
@@ -95,5 +96,5 @@ def dropout_std(features: Values, weight: Values, bias: Values | None, p: float,
         raise FaceuqError(f"{h.shape[1]} features do not fit weight {tuple(matrix.shape)} and channels={channels}.")
     offset = h.new_zeros(len(matrix)) if bias is None else as_floats(bias).to(h)
     layer = LastLayer(matrix, offset, p, h.shape[1] // channels if channels else 1)
-    with torch.autocast(h.device.type, enabled=False):
+    with precision(h.device):
         return like(torch.cat([layer.std(part, layer.embed(part)) for part in h.split(256)]), features)

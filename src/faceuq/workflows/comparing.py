@@ -9,11 +9,15 @@ from omegaconf import OmegaConf
 from ..analysis.comparisons import Comparisons, from_faces, from_scores, from_sets
 from ..analysis.study import Settings
 from ..arrays import Array, as_tensor
-from ..confidence.judging import judge_faces, judge_table, refuse_seen
+from ..checks.labels import check_people, refuse_shared_photographs
+from ..confidence.judgement import Judgement
+from ..confidence.judging import find_copies, judge_faces, judge_table, refuse_seen
 from ..confidence.parts import Parts
 from ..errors import FaceuqError
 from ..estimators import Estimator, LearnedQuality, Observer
-from ..estimators.builtin import InverseVariance, Reading
+from ..estimators.builtin import InverseVariance, MagFaceQuality, Reading, Thumbnail
+from ..imaging.copies import are_copies, thumbnail
+from ..imaging.detection import Detector
 from ..imaging.status import Status, is_acquired
 from ..kernels import best_device
 from ..metrics.inputs import check_both_classes
@@ -21,6 +25,7 @@ from ..protocols import only_paired
 from ..records import DataSet
 from ..uncertainty.covariance import correlated_uncertainty
 from ..uncertainty.dropout import Dropout
+from .checking import check_inputs, questions_labels
 from .measuring import measure
 from .run import Run, build
 
@@ -33,6 +38,7 @@ _RESERVED = (
     "photo",
     "failure",
     "descriptor",
+    "thumbnail",
     "probe",
     "oracle",
     "random",
@@ -53,16 +59,13 @@ class Compared:
 
 def compare_pairs(run: Run, settings: Settings) -> Compared | None:
     """None in every process but the leading one, once it has done its share of the faces."""
-    config, dataset = run.config, run.data.benchmark()
-    assert dataset.pairs is not None
-    check_both_classes(int(dataset.pairs.mated.sum()), int((~dataset.pairs.mated).sum()))
+    config, stored = run.config, run.data.stored
     device = torch.device("cpu") if config.trainer.accelerator == "cpu" else best_device()
     verifier = Parts.load(config.verifier) if config.verifier else None
-    if verifier and not config.allow_seen_people:
-        refuse_seen(verifier, dataset.faces)
-    if dataset.scores is None and dataset.embeddings is None:
-        return _from_images(run, settings, dataset, verifier, device)
-    if given := [option for option in ("recognizer", "degradation", *_LEARNED) if config.get(option)]:
+    if stored.scores is None and stored.embeddings is None:
+        return _from_images(run, settings, verifier, device)
+    dataset = _benchmark(run, verifier, check_inputs(run, None))
+    if given := [option for option in ("recognizer", "degradation", "magface", *_LEARNED) if config.get(option)]:
         raise FaceuqError(
             f"{given[0]}= needs images, and this data holds {'embeddings' if dataset.scores is None else 'scores'}."
             " Leave it out."
@@ -81,9 +84,35 @@ def compare_pairs(run: Run, settings: Settings) -> Compared | None:
         unit_length = np.nanstd(norms) <= 1e-3 * np.nanmean(norms)
         informative = [] if unit_length else ["embedding_norm"]
         compared = _compare(dataset, measured, informative, settings, device, {"Recogniser": "embeddings"})
+        _check_labels(run, compared, measured)
     if verifier:
         compared.pairs.judgement = judge_table(verifier, compared.pairs, dataset.distances)
     return compared
+
+
+def _benchmark(run: Run, verifier: Parts | None, notes: list[str]) -> DataSet:
+    dataset = run.data.benchmark()
+    assert dataset.pairs is not None
+    check_both_classes(int(dataset.pairs.mated.sum()), int((~dataset.pairs.mated).sum()))
+    if verifier and not run.config.allow_seen_people:
+        refuse_seen(verifier, dataset.faces)
+    return replace(dataset, notes=(*notes, *dataset.notes))
+
+
+def _check_labels(run: Run, compared: Compared, measured: dict[str, Array]) -> None:
+    """Where the pairs were made from the user's own people."""
+    if not questions_labels(run):
+        return
+    faces, embeddings = compared.dataset.faces, measured["embeddings"]
+
+    def same_photograph(first: int, second: int) -> bool:
+        if "photo" not in measured:
+            return np.array_equal(embeddings[first], embeddings[second])
+        return are_copies(*(thumbnail(run.data.picture(faces, row)) for row in (first, second)))
+
+    check_people(faces, embeddings, is_acquired(measured["status"]), measured.get("photo"))
+    if compared.dataset.templates is None:
+        refuse_shared_photographs(compared.pairs, same_photograph)
 
 
 def _compare(
@@ -137,6 +166,8 @@ def _qualities(run: Run, dataset: DataSet) -> dict[str, Estimator]:
     config = run.config
     estimators = {name: build(entry) for name, entry in config.get("estimators", {}).items() if entry is not None}
     estimators |= {name: LearnedQuality(config[name]) for name in _LEARNED if config[name]}
+    if config.magface:
+        estimators["magface"] = MagFaceQuality(config.magface)
     names = [*estimators, *dataset.faces.qualities]
     for name in names:
         if name in _RESERVED or names.count(name) > 1:
@@ -162,6 +193,7 @@ def _describe(run: Run, observer: Observer, verifier: Parts | None) -> tuple[dic
             + ", mirrored" * observer.mirror
             + ", bfloat16" * observer.fast
         ),
+        **observer.preprocessing.describe(),
         "Dropout": f"{method[dropout.mode]}, rate {layer.rate:g}, by {'channel' if layer.run > 1 else 'element'}",
     }
     inserted = (
@@ -172,10 +204,14 @@ def _describe(run: Run, observer: Observer, verifier: Parts | None) -> tuple[dic
     return about, [inserted] * (not blueprint.dropout_rate) + [degraded] * (run.data.degradation is not None)
 
 
-def _from_images(
-    run: Run, settings: Settings, dataset: DataSet, verifier: Parts | None, device: torch.device
-) -> Compared | None:
-    observer, qualities = _observer(run, dataset, verifier), _qualities(run, dataset)
+def _from_images(run: Run, settings: Settings, verifier: Parts | None, device: torch.device) -> Compared | None:
+    observer, own_recognizer = _observer(run, run.data.stored, verifier), None
+    if verifier and verifier.recognizer:
+        own_recognizer = verifier.settings.recognizer
+        if verifier.detector and not run.config.detector:
+            run.data.acquirer = run.data.acquirer.but(detector=Detector(verifier.detector))
+    dataset = _benchmark(run, verifier, check_inputs(run, observer, own_recognizer))
+    qualities = _qualities(run, dataset)
     about, notes = _describe(run, observer, verifier)
     readings = ["embeddings"]
     assert dataset.pairs is not None
@@ -195,7 +231,7 @@ def _from_images(
     estimators = (
         {name: Reading(name) for name in readings}
         | qualities
-        | ({"descriptor": verifier.probe} if verifier and verifier.probe else {})
+        | ({"descriptor": verifier.probe, "thumbnail": Thumbnail()} if verifier and verifier.probe else {})
     )
     measured = measure(run, dataset.faces, observer, estimators, run.data.degradation, run.data.seed)
     if not run.leads:
@@ -207,6 +243,7 @@ def _from_images(
         measured["probe"] = verifier.probe.quality(measured["descriptor"])
         names.append("probe")
     compared = _compare(replace(dataset, notes=(*dataset.notes, *notes)), measured, names, settings, device, about)
+    _check_labels(run, compared, measured)
     table = compared.pairs
     if "features" in measured:
         features = as_tensor(measured["features"], device).nan_to_num()
@@ -216,7 +253,17 @@ def _from_images(
     if verifier and dataset.templates:
         table.notes.append("The verifier was calibrated on single faces, so only its probe is used here, as a weight.")
     elif verifier and verifier.probe:
-        table.judgement = judge_faces(verifier, table.index, table.scores, measured["descriptor"])
+        table.judgement = _judge_as_verify_does(verifier, table, measured)
     elif verifier:
         table.judgement = judge_table(verifier, table, distances=False)
     return replace(compared, from_images=True)
+
+
+def _judge_as_verify_does(verifier: Parts, table: Comparisons, measured: dict[str, Array]) -> Judgement:
+    judgement = judge_faces(verifier, table.index, table.scores, measured["descriptor"])
+    copies = find_copies(table.index, table.scores, judgement, measured["thumbnail"])
+    crowded = torch.logical_or(*table.per_side(measured["status"] == Status.ONE_OF_SEVERAL))
+    for doubtful, what in ((copies, "are one photograph twice"), (crowded, "have an image with several faces")):
+        if doubtful.any():
+            table.notes.append(f"The verifier reviews {int(doubtful.sum()):,} pairs that {what}, with a ratio of 1.")
+    return judgement.withheld(copies | crowded)

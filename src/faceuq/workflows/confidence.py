@@ -2,19 +2,19 @@
 
 import logging
 import math
-import time
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from omegaconf import OmegaConf
+from torch import Tensor
 
 from ..analysis.comparisons import from_scores
 from ..analysis.fitted import summarise
 from ..analysis.study import check_scores
 from ..arrays import Array
+from ..checks.labels import check_people
 from ..confidence.cross_fitting import FOLDS, Recipe, Sample, fit_calibrator, folds_of, sample_from_views
 from ..confidence.judging import table_evidence
 from ..confidence.parts import Parts, Settings, hash_names
@@ -26,18 +26,24 @@ from ..estimators import Observer
 from ..estimators.builtin import Reading
 from ..imaging.non_faces import NonFaces
 from ..imaging.status import is_acquired
+from ..metrics.inputs import check_both_classes
 from ..metrics.operating_points import ScoreDistributions
 from ..protocols import require_people
+from ..records import DataSet
 from ..report.terminal import print_results
+from .checking import check_inputs, questions_labels
+from .devices import uses_gpu
 from .measuring import measure
 from .run import Run
 
 log = logging.getLogger(__name__)
 
 _NON_FACES = 2500
+_MULTIPLICATIONS_PER_SECOND = 8e10  # on two typical cores
 
 
-def fit_verifier(run: Run, folder: Path) -> None:
+def fit_verifier(run: Run) -> None:
+    """Writes the verifier, and prints how it did on people that each fit did not see."""
     recipe, limits = Recipe(**OmegaConf.to_container(run.config.confidence, resolve=True)), run.config.policy  # type: ignore[arg-type]
     for name, value in limits.items():
         check_rate(f"policy.{name}", value)
@@ -45,7 +51,7 @@ def fit_verifier(run: Run, folder: Path) -> None:
         raise FaceuqError(
             "policy.level is the confidence with which each limit holds, such as 0.95. It must be above 0.5."
         )
-    gathered = _from_images(run, recipe) if run.data.dataset.scores is None else _from_table(run, recipe)
+    gathered = _from_images(run, recipe) if run.data.stored.scores is None else _from_table(run, recipe)
     if gathered is None:
         return
     sample, settings, rest, notes = gathered
@@ -56,10 +62,11 @@ def fit_verifier(run: Run, folder: Path) -> None:
     people = None if sample.people is None else sample.people[original]
     policy = Policy.fit(llr[original], sample.mated[original], people, limits.max_fmr, limits.max_fnmr, limits.level)
     results = summarise(sample, llr, policy, settings.prior, notes)
-    run.begin()
-    run.announce(results)
-    Parts(replace(settings, population=settings.population | results.metrics), policy, calibrator, **rest).save(folder)
+    verifier = Parts(replace(settings, population=settings.population | results.metrics), policy, calibrator, **rest)
+    with run.publishing() as folder:
+        verifier.save(folder / run.config.product)
     print_results(results, ("policy",))
+    run.announce(results)
 
 
 Gathered = tuple[Sample, Settings, dict, list[str]]
@@ -91,29 +98,40 @@ def _from_table(run: Run, recipe: Recipe) -> Gathered:
         )
     else:
         people = torch.stack(pairs.per_side(dataset.faces.person), dim=1)[known].long()
-        fold = folds_of(
-            torch.cat([people[mated].flatten(), people.max()[None]]), len(people[mated].unique()), run.config.seed
-        )[people[:, 0]]
+        fold = folds_of(torch.cat([people[mated].flatten(), people.max()[None]]), people[mated], run.config.seed)[
+            people[:, 0]
+        ]
     settings = Settings(
         float(mated.float().mean()), quality, distances=dataset.distances, population={"data": run.data.name}
     )
     seen = {"people": hash_names(dataset.faces.people), "photos": []}
-    return Sample(evidence.at(known), mated, people, fold, torch.ones_like(mated)), settings, {"seen": seen}, notes
+    return (
+        Sample(evidence.at(known), mated, people, fold, torch.ones_like(mated)),
+        settings,
+        {"seen": seen},
+        [*dataset.notes, *notes],
+    )
 
 
 def _faces_per_second(run: Run, observer: Observer) -> float:
-    """Rounded down to a power of two, so that the same machine makes the same plan."""
-    trainer, size = run.trainer(), observer.crop.size
-    if trainer.world_size > 1 or trainer.strategy.root_device.type != "cpu":
+    """Reckoned from the network's size and never timed, so that a busy machine fits the same verifier."""
+    if uses_gpu(run.config.trainer):
         return math.inf
-    images = {observer.crop: torch.zeros(8, size, size, 3, dtype=torch.uint8)}
-    times: list[float] = []
-    # The best of many, so that a busy moment does not cost the verifier its data. The first includes setting up.
-    while len(times) < 2 or (len(times) < 20 and sum(times[1:]) < 2):
-        start = time.perf_counter()
-        assert len(observer(images).embeddings)
-        times.append(time.perf_counter() - start)
-    return 2 ** math.floor(math.log2(8 / min(times)))
+    views = 2 if observer.mirror else 1
+    work = observer.recognizer.trunk.multiplications(observer.crop.size)
+    return _MULTIPLICATIONS_PER_SECOND / max(1, views * work)
+
+
+def _listed_pairs(dataset: DataSet, rows: Array) -> tuple[Tensor, Tensor] | None:
+    """The user's own pairs among these rows. A benchmark's list is too short to set a policy by."""
+    if dataset.pairs is None or dataset.official:
+        return None
+    place = np.full(len(dataset.faces), -1)
+    place[rows] = np.arange(len(rows))
+    index = place[dataset.pairs.index]
+    kept = (index >= 0).all(axis=1)
+    check_both_classes(int(dataset.pairs.mated[kept].sum()), int((~dataset.pairs.mated[kept]).sum()))
+    return torch.from_numpy(index[kept]), torch.from_numpy(dataset.pairs.mated[kept])
 
 
 def _choose(person: Array, recipe: Recipe, most: int, seed: int) -> Array:
@@ -128,21 +146,31 @@ def _choose(person: Array, recipe: Recipe, most: int, seed: int) -> Array:
 
 def _from_images(run: Run, recipe: Recipe) -> Gathered | None:
     data, config = run.data, run.config
-    everyone = data.dataset.faces
     if run.recognizer is None:
         raise FaceuqError("experiment=confidence needs a recogniser. Pass recognizer=NAME recognizer.weights=FILE.")
     observer = Observer(run.recognizer, mirror=config.mirror, fast=config.fast)
+    notes = [*check_inputs(run, observer), *data.dataset.notes]
+    everyone = data.dataset.faces
+    if data.dataset.pairs is not None and not data.dataset.official:  # each listed pair counts
+        recipe = replace(recipe, per_person=len(everyone))
     wanted = recipe.copies if data.degradation else 0
     affordable = min(recipe.seconds * _faces_per_second(run, observer), recipe.max_faces * (1 + wanted))
     rows = _choose(
-        require_people(everyone), recipe, min(recipe.max_faces, int(affordable / (1 + min(1, wanted)))), config.seed
+        require_people(everyone),
+        recipe,
+        min(recipe.max_faces, max(1, int(affordable / (1 + min(1, wanted))))),
+        config.seed,
     )
-    faces, copies = everyone.take(rows), min(wanted, int(affordable / len(rows)) - 1)
+    faces, copies = everyone.take(rows), min(wanted, max(0, int(affordable / len(rows)) - 1))
     readings = {name: Reading(name) for name in ("embeddings", "stages")}
     measured = [
         measure(run, faces, observer, readings, data.degradation if copy else None, config.seed + copy)
         for copy in range(1 + copies)
     ]
+    if questions_labels(run):
+        as_given = measured[0]
+        usable = is_acquired(as_given["status"]) & np.isfinite(as_given["embeddings"]).all(axis=1)
+        check_people(faces, as_given["embeddings"], usable, as_given["photo"])
     some = faces.take(np.arange(0, len(faces), max(1, len(faces) // min(_NON_FACES, max(1, int(affordable / 8))))))
     non_faces = measure(run, some, observer, readings, NonFaces(), config.seed)["stages"]
     if not run.leads:
@@ -152,7 +180,7 @@ def _from_images(run: Run, recipe: Recipe) -> Gathered | None:
     person, photo = (
         torch.tensor(column, dtype=torch.int64) for column in (require_people(faces), measured[0]["photo"])
     )
-    views = Views(F.normalize(embeddings, dim=2), stages, person, photo)[found]
+    views = Views(F.normalize(embeddings, dim=2), stages, person, photo, _listed_pairs(data.dataset, rows))[found]
     del embeddings, stages  # `views` holds copies, which are the largest thing in memory
 
     log.info("Fitting the probe on %d folds of the people, and then on all.", FOLDS)
@@ -180,7 +208,6 @@ def _from_images(run: Run, recipe: Recipe) -> Gathered | None:
         "recognizer": run.recognizer,
         "detector": data.acquirer.detector.path if config.detector else None,
     }
-    notes = list(data.dataset.notes)
     if len(faces) < len(everyone) or copies < wanted:
         notes.append(
             f"{len(faces):,} of {len(everyone):,} faces were used, with {copies} degraded copies. To use more, raise"

@@ -1,6 +1,5 @@
 """`evaluate.py`: from a data set to its pair table, its analysis and its files."""
 
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -17,13 +16,15 @@ from ..analysis.results import Results, Section
 from ..analysis.study import Settings, Study
 from ..arrays import Array
 from ..io.formats import save_document
+from ..io.ownership import evaluation_files
 from ..io.spreadsheet import write_csv
+from ..printing import printable
 from ..records import Faces
 from ..report.pages import save_plots, shareable, write_page
 from ..report.tables import write_curves, write_faces, write_pairs
 from ..report.terminal import print_results
 from .comparing import Compared, compare_pairs
-from .run import Run
+from .run import Products, Run
 
 SECTIONS = (
     error_rates.error_rates,
@@ -37,22 +38,20 @@ SECTIONS = (
     groups.groups,
     about_faces.examples,
 )
-PRODUCTS = (
-    "plots",
-    "pairs.parquet",
-    "faces.parquet",
-    "curves.parquet",
-    "failures.csv",
-    "ranking.csv",
-    "best_faces.csv",
-    "report_shareable.html",
-    "report.html",
-    "metrics.json",
+PRODUCTS = Products(
+    ("pairs.parquet", "faces.parquet", "curves.parquet", "report_shareable.html", "report.html", "metrics.json"),
+    evaluation_files,
 )
 
 
 def evaluate(config: DictConfig, output: Path) -> None:
-    run = Run(config, output, "evaluate", PRODUCTS)
+    """Writes the report and all that goes with it."""
+    with Run(config, output, "evaluate", PRODUCTS) as run:
+        _evaluate(run)
+
+
+def _evaluate(run: Run) -> None:
+    config = run.config
     settings = Settings(**OmegaConf.to_container(config.evaluation, resolve=True))  # type: ignore[arg-type]
     if (compared := compare_pairs(run, settings)) is None:
         return
@@ -68,33 +67,33 @@ def evaluate(config: DictConfig, output: Path) -> None:
         f"{name} on {run.data.name}", compared.about, [*compared.dataset.notes, *compared.pairs.notes], sections
     )
 
-    # Nothing is removed until the analysis has succeeded, and metrics.json, which marks a whole result, goes first.
-    run.begin()
-    for product in (output / name for name in reversed(PRODUCTS)):
-        shutil.rmtree(product) if product.is_dir() else product.unlink(missing_ok=True)
-    extras = [
-        published(settings.published, compared.about.get("Recogniser", ""), results.metrics),
-        *_list_faces(compared, faces, results, picture, output),
-    ]
-    sections += filter(None, extras)
-    write_faces(output / "faces.parquet", faces, status)
-    write_curves(output / "curves.parquet", results)
-    with ThreadPoolExecutor(1) as pool:  # Arrow writes on one core while Matplotlib draws on another
-        writing = pool.submit(write_pairs, output / "pairs.parquet", study)
-        plots = save_plots(results, output / "plots")
-        writing.result()
-    write_page(output / "report_shareable.html", shareable(results), plots)
-    write_page(output / "report.html", results, plots)
-    run.announce(results)
-    description = {
-        "label": name,
-        "data": run.data.name,
-        "faceuq": __version__,
-        **{key.lower(): value for key, value in compared.about.items()},
-    }
-    save_document(output / "metrics.json", "results", {"run": description, **results.metrics, "notes": results.notes})
+    description = {"label": name, "data": run.data.name, "faceuq": __version__}
+    description |= {key.lower(): value for key, value in compared.about.items()}
+    recognizer = compared.about.get("Recogniser", "")
+    with run.publishing() as folder:
+        extras = [
+            published(settings.published, recognizer, results.metrics, compared.dataset.edition),
+            *_list_faces(compared, faces, results, picture, folder),
+        ]
+        sections += filter(None, extras)
+        write_faces(folder / "faces.parquet", faces, status)
+        _write_report(folder, results, study)
+        save_document(
+            folder / "metrics.json", "results", {"run": description, **results.metrics, "notes": results.notes}
+        )
     print_results(results, ("operating_points", "pooling", "pauc", "decision_risk"))
-    print(f"\nReport: {output / 'report.html'}")
+    print(f"\nReport: {printable(str(run.output.folder / 'report.html'))}")
+    run.announce(results)
+
+
+def _write_report(folder: Path, results: Results, study: Study) -> None:
+    write_curves(folder / "curves.parquet", results)
+    with ThreadPoolExecutor(1) as pool:  # Arrow writes on one core while Matplotlib draws on another
+        writing = pool.submit(write_pairs, folder / "pairs.parquet", study)
+        plots = save_plots(results, folder / "plots")
+        writing.result()
+    write_page(folder / "report_shareable.html", shareable(results), plots)
+    write_page(folder / "report.html", results, plots)
 
 
 def _distinct(faces: Faces) -> Faces:

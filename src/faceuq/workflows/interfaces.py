@@ -19,8 +19,13 @@ class FaceData(Protocol):
     name: str
     seed: int
     allow_missing: bool
+    published: bool
+    person_folder: Sequence[int] | None
     acquirer: Acquirer
     degradation: Transform | None
+
+    @property
+    def stored(self) -> DataSet: ...
 
     @property
     def dataset(self) -> DataSet: ...
@@ -32,7 +37,7 @@ class FaceData(Protocol):
 
     def use_crops(self, crops: Sequence[Crop]) -> None: ...
 
-    def train_on(self, rows: Array) -> None: ...
+    def train_on(self, rows: Array, degraded: bool = True) -> None: ...
 
     def predict_on(self, faces: Faces, rows: Array, transform: Transform | None, seed: int) -> None: ...
 

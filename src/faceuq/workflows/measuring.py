@@ -12,14 +12,15 @@ from ..errors import FaceuqError
 from ..estimators import Estimator, Observer
 from ..hashing import fingerprint, short_hash
 from ..imaging.status import Status
-from ..io.cache import CachedColumn, cache_folder
+from ..io.cache import CachedColumn
+from ..io.cache_folder import cache_folder, limit_in_bytes, trim
 from ..records import Faces
 from .interfaces import FaceData, Transform
 from .run import Run, build
 
 log = logging.getLogger(__name__)
 
-_VERSION = 1  # raised whenever a change to faceuq changes what is measured
+_VERSION = 2  # raised whenever a change to faceuq changes what is measured
 
 
 def face_keys(faces: Faces, allow_missing: bool) -> Array:
@@ -63,7 +64,7 @@ def _columns(
     def folder(name: str) -> Path:
         if lasting[name] and run.config.cache:
             return cache_folder("faces") / fingerprint(acquisition, lasting[name])
-        return run.folder / "scratch" / fingerprint(acquisition, recognition, name)
+        return run.output.scratch / fingerprint(acquisition, recognition, name)
 
     return {name: CachedColumn(folder(name), keys) for name in lasting}
 
@@ -82,12 +83,12 @@ def measure(
     columns = _columns(run, data, faces, observer, estimators, transform and (transform, seed))
     results = {name: column for name, column in columns.items() if name != "failure"}
     if run.leads:
-        shutil.rmtree(run.folder / "scratch", ignore_errors=True)
+        shutil.rmtree(run.output.scratch, ignore_errors=True)
     for column in results.values():
-        if column.folder.parent.name != "scratch":
+        if column.folder.parent != run.output.scratch:
             column.refresh()
     wanted = ~np.all([column.found for column in results.values()], axis=0)
-    trainer = run.trainer(callbacks=[build(run.config.writer, columns)], precision="32-true", sync_batchnorm=False)
+    trainer = run.trainer(callbacks=[build(run.config.writer, columns)], precision="32-true")
     if not wanted.all():
         log.info("%s of %s faces come from the cache.", f"{(~wanted).sum():,}", f"{len(faces):,}")
     if wanted.any() or trainer.world_size > 1:
@@ -98,7 +99,8 @@ def measure(
         column.refresh()
     trainer.strategy.barrier()
     if run.leads:
-        shutil.rmtree(run.folder / "scratch", ignore_errors=True)
+        shutil.rmtree(run.output.scratch, ignore_errors=True)
+        trim(limit_in_bytes())
     return _complete(results, columns["failure"])
 
 
@@ -113,9 +115,10 @@ def _complete(columns: Mapping[str, CachedColumn], failure: CachedColumn) -> dic
     for name, column in columns.items():
         if not (column.found | failed).all():
             raise FaceuqError(
-                f"Some faces have no {name}. On several nodes, FACEUQ_CACHE and output_dir must be folders that all of"
-                " them share."
+                f"Some faces have no {name}. If the cache was cleared meanwhile, run the command again. On several"
+                " nodes, FACEUQ_CACHE and output_dir must be folders that all of them share."
             )
         if failed.any():
-            column.values[failed] = {"status": failure.values[failed], "photo": 0}.get(name, np.nan)
+            nothing = np.nan if column.values.dtype.kind == "f" else 0
+            column.values[failed] = failure.values[failed] if name == "status" else nothing
     return {name: column.values for name, column in columns.items()}

@@ -1,16 +1,12 @@
 """One run of a script: its configuration, its folder, and the objects that Hydra builds for it."""
 
-import os
-import shutil
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
 import pytorch_lightning as pl
-import torch
-import yaml
 from hydra.utils import instantiate
 from omegaconf import DictConfig, OmegaConf
 from pytorch_lightning.loggers import Logger
@@ -18,25 +14,15 @@ from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities import rank_zero_only
 
 from ..analysis.results import Results
-from ..errors import FaceuqError
-from ..io.atomic import write_text
-from ..kernels import has_bfloat16
+from ..errors import FaceuqError, user_path
+from ..io.outputs import Output
 from ..nested import leaves
 from ..networks.recognizer import Recognizer
+from .devices import trainer_options
 from .interfaces import FaceData, ResultsListener
+from .options import is_path_option
+from .resuming import WorkingFolder
 from .tracking import tracking
-
-# Settings that may differ when a run resumes, since the weights do not depend on them.
-_FREE = (
-    "overwrite",
-    "output_dir",
-    "wandb",
-    "checkpoint",
-    "data.num_workers",
-    "trainer.max_",
-    "trainer.enable_",
-    "trainer.log_",
-)
 
 
 def build(config: Any, *arguments: Any, **options: Any) -> Any:
@@ -49,52 +35,76 @@ def build(config: Any, *arguments: Any, **options: Any) -> Any:
     return instantiate(settings, _convert_="all", _partial_=True)(*arguments, **text | options)
 
 
-def _flat(config: Any) -> dict[str, Any]:
-    return {".".join(path): value for path, value in leaves(OmegaConf.to_container(config, resolve=True))}
+def _input_paths(settings: dict[str, Any]) -> Iterator[Path]:
+    for name, value in settings.items():
+        if is_path_option(name) and name != "output_dir":
+            yield from (
+                user_path(each) for each in (value if isinstance(value, list) else [value]) if isinstance(each, str)
+            )
+
+
+class Products(NamedTuple):
+    """The files that a job writes, of which the last shows that it has finished, and how to recognise its own."""
+
+    names: Sequence[str]
+    recognise: Callable[[Path], list[str]]
 
 
 class Run:
-    """Products go in `output`. Checkpoints and logs go in `output/runs/<name>`."""
+    """Products go in `output`. Checkpoints and logs go in `output/runs/<name>`. It is used in a `with` block."""
 
-    def __init__(self, config: DictConfig, output: Path, name: str, products: Sequence[str]) -> None:
-        """The last of `products` is written last, and so shows that a run has finished."""
-        self.config, self.output, self.folder = config, output, output / "runs" / name
+    def __init__(self, config: DictConfig, output: Path, name: str, products: Products) -> None:
+        self.config, self.folder = config, output / "runs" / name
         self.leads = rank_zero_only(lambda: True)() is not None
-        self._products = products
-        if self.leads:
-            self._check_folder()
+        self.resumes = False
+        settings = {".".join(path): value for path, value in leaves(OmegaConf.to_container(config, resolve=True))}
+        self.output = Output(output, name, products.recognise, _input_paths(settings))
+        self._products, self._work = products, WorkingFolder(self.folder, settings)
+        self._inputs: str | None = None
         pl.seed_everything(config.seed, verbose=False)
 
-    def _check_folder(self) -> None:
-        if self.config.overwrite:
-            return
-        record = self.folder / "config.yaml"
-        taken = [name for name in self._products[-1 if record.exists() else 0 :] if (self.output / name).exists()]
-        if taken:
-            raise FaceuqError(
-                f"{self.output} already holds {taken[0]}. Choose another output_dir, or pass overwrite=true."
-            )
-        if record.exists() and any(self.folder.glob("**/*.ckpt")):
-            before, now = yaml.safe_load(record.read_bytes()), _flat(self.config)
-            changed = sorted(
-                key
-                for key in before.keys() | now.keys()
-                if before.get(key) != now.get(key) and not key.startswith(_FREE)
-            )
-            if changed:
-                raise FaceuqError(
-                    f"{self.output} holds an unfinished run with other settings ({', '.join(changed[:5])}). "
-                    "Repeat its command to resume it, choose another output_dir, or pass overwrite=true."
-                )
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            if self.leads:
+                stack.enter_context(self.output)
+                self._work.refuse_strangers()
+                self.output.protect_inputs(self._work.files())
+                continues = self._work.was_overwriting and not self._work.changes()
+                self.output.check(self._products.names, self.config.overwrite or continues)
+            self._held = stack.pop_all()
+        return self
 
-    def begin(self) -> None:
-        """Called once the inputs have been read, so that a mistyped command leaves nothing behind."""
-        if self.leads:
-            if self.config.overwrite and self.folder.exists():
-                shutil.rmtree(self.folder)
-            write_text(
-                self.folder / "config.yaml", yaml.safe_dump(_flat(self.config), allow_unicode=True, sort_keys=False)
+    def __exit__(self, *_: object) -> None:
+        self._held.close()
+
+    def begin(self, inputs: str | None = None) -> None:
+        """Continue the unfinished run in this folder, or else clear it away.
+
+        Called once the inputs have been read, so that a mistyped command leaves nothing behind. `inputs` is a
+        fingerprint of them.
+        """
+        self._inputs, changes = inputs, self._work.changes(inputs)
+        unfinished = self._work.is_unfinished((self.output.folder / self._products.names[-1]).exists())
+        self.resumes = unfinished and not changes
+        if not self.leads:
+            return
+        if unfinished and changes and self._work.has_checkpoint and not self.config.overwrite:
+            raise FaceuqError(
+                f"{self.output.folder} holds an unfinished run with other settings ({', '.join(changes[:5])}). "
+                "Repeat its command to resume it, choose another output_dir, or pass overwrite=true."
             )
+        if not self.resumes:
+            self._work.clear()
+        self._work.record(inputs, finished=False)
+
+    @contextmanager
+    def publishing(self) -> Iterator[Path]:
+        """Yields a folder for the products, which replace the old ones when the block ends. For the leading process."""
+        with self.output.replacing(marker=self._products.names[-1]) as folder:
+            yield folder
+        if self._inputs is None:  # a job without checkpoints keeps the old logs for as long as the old result
+            self._work.clear()
+        self._work.record(self._inputs, finished=True)
 
     @cached_property
     def data(self) -> FaceData:
@@ -107,21 +117,16 @@ class Run:
         return build({key: value for key, value in self.config.recognizer.items() if key != "alpha"})
 
     def tracking(self, folder: Path | None = None) -> AbstractContextManager[list[Logger]]:
-        return tracking(self.config, self.output, folder or self.folder, self.leads)
+        """The loggers of the run, or of one of its teachers, whose figures are then kept apart by a prefix."""
+        folder = folder or self.folder
+        return tracking(
+            self.config, self.output.folder, folder, self.leads, "" if folder == self.folder else folder.name
+        )
 
-    def trainer(self, callbacks: Sequence[pl.Callback] = (), **options: Any) -> pl.Trainer:
+    def trainer(self, callbacks: Sequence[pl.Callback] = (), plugins: Sequence[Any] = (), **options: Any) -> pl.Trainer:
         settings = self.config.trainer
-        on_gpu = torch.cuda.is_available() and settings.accelerator != "cpu"
-        if settings.accelerator in ("gpu", "cuda") and not on_gpu:
-            raise FaceuqError("No GPU is available. Use trainer.accelerator=cpu.")
-        if settings.strategy == "ddp" and not on_gpu and isinstance(settings.devices, int):
-            torch.set_num_threads(max(1, (os.cpu_count() or 1) // settings.devices))
-        automatic = {
-            "accelerator": "cuda" if on_gpu else "cpu",
-            "precision": "bf16-mixed" if has_bfloat16(on_gpu) else "32-true",
-            "sync_batchnorm": on_gpu and settings.strategy == "ddp",
-        }
-        chosen = {key: value for key, value in automatic.items() if settings.get(key) == "auto"}
+        chosen = trainer_options(settings)
+        chosen["plugins"] += plugins
         fixed = {
             "use_distributed_sampler": False,
             "default_root_dir": self.folder,

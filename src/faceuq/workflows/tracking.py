@@ -43,7 +43,7 @@ def public_config(value: Any, key: str = "") -> Any:
     return "<private>" if isinstance(value, str) and (key not in _PUBLIC_TEXT or os.sep in value) else value
 
 
-def _wandb_logger(config: DictConfig, output: Path, folder: Path) -> WandbLogger:
+def _wandb_logger(config: DictConfig, output: Path, folder: Path, prefix: str) -> WandbLogger:
     os.environ["WANDB_ERROR_REPORTING"] = "false"
     for variable in ("WANDB_DATA_DIR", "WANDB_CACHE_DIR"):
         os.environ[variable] = str(output / "wandb")
@@ -52,7 +52,8 @@ def _wandb_logger(config: DictConfig, output: Path, folder: Path) -> WandbLogger
     if config.mode == "online" and not wandb.login(prompt=False, verify=False):
         raise FaceuqError("wandb.mode=online needs a login. Run `wandb login`, or set WANDB_API_KEY.")
     remembered = folder / "wandb_id"  # so that a run that resumes is the same run
-    if not remembered.exists():
+    resumes = remembered.exists()
+    if not resumes:
         write_text(remembered, os.environ.get("WANDB_RUN_ID") or uuid.uuid4().hex[:12])
     settings = wandb.Settings(
         console="off",
@@ -73,22 +74,25 @@ def _wandb_logger(config: DictConfig, output: Path, folder: Path) -> WandbLogger
         project=config.project,
         entity=config.entity,
         mode=config.mode,
-        resume="allow" if config.mode == "online" else None,
+        resume="allow" if resumes or config.mode == "online" else None,
         settings=settings,
     )
-    return WandbLogger(experiment=started)
+    return WandbLogger(experiment=started, prefix=prefix)
 
 
 @contextmanager
-def tracking(config: DictConfig, output: Path, folder: Path, leads: bool) -> Iterator[list[Logger]]:
-    """`leads` is true in the one process that logs."""
+def tracking(config: DictConfig, output: Path, folder: Path, leads: bool, prefix: str) -> Iterator[list[Logger]]:
+    """`leads` is true in the one process that logs.
+
+    `prefix` goes before every name in W&B, where all the fits of a sweep's trial log to one run.
+    """
     check_choice("wandb.mode", config.wandb.mode, ("offline", "online", "disabled"))
     loggers: list[Logger] = [CSVLogger(folder, name="csv")]
     if not leads or config.wandb.mode == "disabled":
         yield loggers
         loggers[0].save()
         return
-    online = _wandb_logger(config.wandb, output, folder)
+    online = _wandb_logger(config.wandb, output, folder, prefix)
     settings = OmegaConf.to_container(config, resolve=True)
     online.log_hyperparams(settings if config.wandb.private else public_config(settings))  # type: ignore[arg-type]
     failed = True

@@ -13,41 +13,68 @@ import torch
 from omegaconf import DictConfig
 
 from ..arrays import Array
+from ..confidence.parts import FILES
 from ..errors import FaceuqError
+from ..estimators import Observer
 from ..estimators.builtin import Reading
+from ..hashing import fingerprint, short_hash
 from ..imaging.status import is_acquired
+from ..io.ownership import trained_files
 from ..networks.recognizer import Recognizer
 from ..protocols import deal_people, require_people
 from ..teachers import References, Teachers
+from .checking import check_inputs
 from .measuring import measure
-from .run import Run, build
+from .run import Products, Run, build
 
 log = logging.getLogger(__name__)
 
 
 def train(config: DictConfig, output: Path) -> Path:
     """Returns the path of what was trained."""
-    run = Run(config, output, config.name, [config.product])
-    product = output / config.product
-    if config.name == "confidence":
-        from .confidence import fit_verifier
+    is_verifier = config.name == "confidence"
+    names = [f"{config.product}/{name}" for name in FILES] if is_verifier else [config.product]
+    with Run(config, output, config.name, Products(names, partial(trained_files, config.product))) as run:
+        if is_verifier:
+            from .confidence import fit_verifier
 
-        fit_verifier(run, product)
-        return product
-    rows, recognizer = run.data.split[0], run.recognizer
+            fit_verifier(run)
+        else:
+            _train_network(run)
+    return output / config.product
+
+
+def _train_network(run: Run) -> None:
+    config, recognizer = run.config, run.recognizer
     if config.name == "classifier" and recognizer is not None:
         raise FaceuqError(
             "experiment=classifier trains a new recogniser. Leave out recognizer=, and set model.backbone."
         )
-    run.begin()
+    for note in check_inputs(run, Observer(recognizer) if recognizer else None):
+        log.info("%s", note)
+    rows = run.data.split[0]
+    run.begin(_inputs(run))
     if config.name == "classifier":
-        _fit(run, run.folder, partial(_classifier, run, config.model), rows, product)
+        module = _fit(run, run.folder, partial(_classifier, run, config.model), rows)
     else:
         fast = run.trainer().precision != "32-true"
         teachers = Teachers([recognizer], fast=fast) if recognizer else train_teachers(run, rows, fast)
         run.data.use_crops([teachers.crop])
-        _fit(run, run.folder, partial(_student, run, teachers, rows), rows, product)
-    return product
+        module = _fit(run, run.folder, partial(_student, run, teachers, rows), rows)
+    if run.leads:
+        with run.publishing() as folder:
+            module.export(folder / config.product)
+
+
+def _inputs(run: Run) -> str:
+    """Changes with all that a checkpoint depends on, beside the settings."""
+    faces = run.data.dataset.faces
+    columns = [column for column in (faces.person, faces.boxes, faces.landmarks) if column is not None]
+    return fingerprint(
+        short_hash("\0".join(faces.names.to_pylist()).encode()),
+        [short_hash(column.tobytes()) for column in columns],
+        run.recognizer and run.recognizer.fingerprint(),
+    )
 
 
 def _classifier(run: Run, model: DictConfig) -> Any:
@@ -69,17 +96,18 @@ def train_teachers(run: Run, rows: Array, fast: bool) -> Teachers:
     half[person[run.data.split[1]]] = 1  # neither trains on the validation people, so one teacher scores them all
     files = [run.folder / f"teacher_{number}" / "recognizer.safetensors" for number in (0, 1)]
     for number, file in enumerate(files):
-        if file.exists() and not run.config.overwrite:
+        if run.resumes and file.exists():
             log.info("Teacher %d is already trained.", number)
-        else:
-            _fit(
-                run,
-                file.parent,
-                partial(_classifier, run, run.config.teacher),
-                rows[half[person[rows]] == number],
-                file,
-                max_steps=run.config.budget.teacher_steps,
-            )
+            continue
+        _fit(
+            run,
+            file.parent,
+            partial(_classifier, run, run.config.teacher),
+            rows[half[person[rows]] == number],
+            export=file,
+            degraded=run.config.budget.degrade_teachers,
+            max_steps=run.config.budget.teacher_steps,
+        )
     return Teachers([Recognizer.load(file) for file in files], 1 - half, fast)
 
 
@@ -96,15 +124,23 @@ def _references(run: Run, teachers: Teachers, rows: Array) -> References:
     return references
 
 
-def _fit(run: Run, folder: Path, make_module: Callable[[], Any], rows: Array, product: Path, **options: Any) -> None:
-    """Train one network, from its last checkpoint if there is one, and export it."""
+def _fit(
+    run: Run,
+    folder: Path,
+    make_module: Callable[[], Any],
+    rows: Array,
+    export: Path | None = None,
+    degraded: bool = True,
+    **options: Any,
+) -> Any:
+    """Train one network, from its last checkpoint if there is one. All processes can read `export` afterwards."""
     config, data = run.config, run.data
     pl.seed_everything(config.seed, verbose=False)
     module = make_module()
     person = require_people(data.dataset.faces)[rows]
-    data.train_on(rows[np.bincount(person)[person] >= module.least_faces])
+    data.train_on(rows[np.bincount(person)[person] >= module.least_faces], degraded)
     last = folder / "last.ckpt"
-    resuming = last.exists() and not config.overwrite
+    resuming = run.resumes and last.exists()
     with run.tracking(folder) as loggers:
         trainer = run.trainer(
             logger=loggers,
@@ -124,5 +160,7 @@ def _fit(run: Run, folder: Path, make_module: Callable[[], Any], rows: Array, pr
             "On validation people: %s",
             ", ".join(f"{name.removeprefix('val/')} {value:.4f}" for name, value in figures.items()),
         )
-        module.export(product)
+        if export:
+            module.export(export)
     trainer.strategy.barrier()
+    return module

@@ -1,0 +1,137 @@
+"""Whether each person is one person, once all faces have been measured."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from ..analysis.comparisons import Comparisons
+from ..arrays import Array
+from ..errors import FaceuqError
+from ..records import Faces
+from .sampling import SEED, members, some_of_each, to_unit_length
+
+ESCAPE = "If the input is right as it is, pass check_inputs=false."
+
+_MOST_PEOPLE, _MOST_FACES, _OUTSIDERS = 150, 60, 1000  # in the sample
+_LEAST_FACES, _LEAST_IN_A_CROWD = 4, 8
+_MATERIAL = 0.02  # of the mated pairs: a public data set has a wrong label here and there, which moves no figure
+_CLOSEST_PAIRS = 10
+
+# Scores, in standard deviations above the mean score of strangers.
+_CHANCE = 0.5
+_STRANGERS, _DOUBTFUL = 1.5, 3.0
+_DISTINCT = 2.0  # a group's own score above its best to any outsider. Poor faces resemble all other poor faces.
+
+
+class _Person(NamedTuple):
+    rows: Array  # of the sample's faces
+    scores: Array  # between them
+    to_outsiders: Array
+
+    @property
+    def median(self) -> float:
+        return float(np.median(self.scores[np.triu_indices(len(self.rows), 1)]))
+
+    def distinct_groups(self, cut: float) -> list[int]:
+        """One row of each group that matches itself and nobody else. Between groups, mean scores are under `cut`."""
+        from scipy.cluster.hierarchy import fcluster, linkage
+
+        top = max(self.scores.max(), cut)
+        distances = (top - self.scores)[np.triu_indices(len(self.rows), 1)]
+        group = fcluster(linkage(distances, "average"), top - cut, "distance")
+        leaders = []
+        for inside in (inside for inside in members(group) if len(inside) > 1):
+            own = self.scores[np.ix_(inside, inside)][np.triu_indices(len(inside), 1)].mean()
+            if own - self.to_outsiders[inside].mean(axis=0).max() > _DISTINCT:
+                leaders.append(int(self.rows[inside[0]]))
+        return leaders
+
+
+def _sample(person: Array, embeddings: Array, usable: Array) -> dict[int, _Person]:
+    """The people with most faces, who have most of the mated pairs."""
+    rng = np.random.default_rng(SEED)
+    rows = np.flatnonzero(usable)
+    groups = sorted((rows[inside] for inside in members(person[rows])), key=len, reverse=True)
+    if len(groups) < 2 or not len(groups[1]):
+        return {}
+    others = rng.choice(rows, min(_OUTSIDERS, len(rows)), replace=False)
+    outsiders = to_unit_length(embeddings[others])
+    strangers = (outsiders @ outsiders.T)[person[others][:, None] != person[others]]
+    if not len(strangers) or not strangers.std():
+        return {}
+    mean, spread = strangers.mean(), strangers.std()
+    people = {}
+    for group in (group for group in groups[:_MOST_PEOPLE] if len(group) >= _LEAST_FACES):
+        own, who = some_of_each([group], _MOST_FACES, rng), int(person[group[0]])
+        units = to_unit_length(embeddings[own])
+        to_outsiders = (units @ outsiders.T)[:, person[others] != who]
+        people[who] = _Person(own, (units @ units.T - mean) / spread, (to_outsiders - mean) / spread)
+    return people
+
+
+def _refuse_mixed_people(faces: Faces, embeddings: Array, usable: Array) -> None:
+    """Stop if enough of the mated pairs are of people whose faces show more than one person."""
+    assert faces.person is not None
+    people = _sample(faces.person, embeddings, usable)
+    if not people:
+        return
+    split = {who: groups for who, each in people.items() if len(groups := each.distinct_groups(_STRANGERS)) > 1}
+    # In hard data, one person's sittings are unlike in every degree. Wrong labels leave no middle ground.
+    if split and 2 * len(split) <= sum(len(each.distinct_groups(_DOUBTFUL)) > 1 for each in people.values()):
+        split = {}
+    if np.median([each.median for each in people.values()]) > _DOUBTFUL:  # the recogniser works on most people
+        for who, each in people.items():
+            if len(each.rows) >= _LEAST_IN_A_CROWD and each.median < _CHANCE:
+                least_alike = np.unravel_index(each.scores.argmin(), each.scores.shape)
+                split.setdefault(who, each.rows[list(least_alike)].tolist())
+    sizes = np.bincount(faces.person[usable])
+    pairs = sizes * (sizes - 1) // 2
+    if not split or pairs[list(split)].sum() < _MATERIAL * pairs.sum():
+        return
+    worst = max(split, key=lambda who: pairs[who])
+    one, other = faces.names.take(split[worst][:2]).to_pylist()
+    name = worst if faces.people is None else faces.people[worst].as_py()
+    more = f" So do {len(split) - 1:,} more." if len(split) > 1 else ""
+    raise FaceuqError(
+        f"The faces of {name!r} show more than one person, such as {one} and {other}.{more} Give each person a folder"
+        f" or an id of their own. {ESCAPE}"
+    )
+
+
+def _refuse_copy(faces: Faces, first: int, second: int) -> None:
+    """Unless neither person has another image: the copy's own pair is then the only one that it spoils."""
+    assert faces.person is not None
+    if np.isin(faces.person, faces.person[[first, second]]).sum() > 2:
+        one, other = faces.names.take([first, second]).to_pylist()
+        raise FaceuqError(
+            f"{one} and {other} are the same photograph, under two people. Remove the wrong one, or join the two"
+            f" people. {ESCAPE}"
+        )
+
+
+def _refuse_shared_files(faces: Faces, photo: Array, usable: Array) -> None:
+    """Stop if two people have the same file, by its hash."""
+    assert faces.person is not None
+    rows = np.flatnonzero(usable)
+    rows = rows[np.argsort(photo[rows], kind="stable")]
+    first, second = rows[:-1], rows[1:]
+    for at in np.flatnonzero((photo[first] == photo[second]) & (faces.person[first] != faces.person[second])):
+        _refuse_copy(faces, first[at], second[at])
+
+
+def check_people(faces: Faces, embeddings: Array, usable: Array, photo: Array | None) -> None:
+    """Stop if a file is under two people, or two people are under one name. `usable` marks the acquired faces."""
+    if photo is not None:
+        _refuse_shared_files(faces, photo, usable)
+    _refuse_mixed_people(faces, embeddings, usable)
+
+
+def refuse_shared_photographs(pairs: Comparisons, are_copies: Callable[[int, int], bool]) -> None:
+    """Stop if one of the highest non-mated scores is between two copies of a photograph."""
+    non_mated = pairs.scores.masked_fill(pairs.mated, -torch.inf)
+    for row in non_mated.topk(min(_CLOSEST_PAIRS, len(pairs))).indices.tolist():
+        first, second = pairs.index[row].tolist()
+        if not pairs.mated[row] and are_copies(first, second):
+            _refuse_copy(pairs.sides, first, second)

@@ -1,0 +1,138 @@
+"""Whether the recogniser tells these people apart far better when its input is read in another way."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import Enum
+
+import numpy as np
+from scipy.special import stdtr
+
+from ..arrays import Array
+from ..imaging.acquisition import Acquirer
+from ..imaging.crops import fit
+from ..networks.preprocessing import Preprocessing
+from ..records import Faces
+from .sampling import SEED, Embedder, load_crops, members, some_of_each
+
+_FIRST_LOOK, _SECOND_LOOK = 32, 256  # faces: nearly every variant is plainly worse, and is dropped after the first
+_LEAST_PEOPLE = 5
+
+# A separation is how far a person's mean score lies above the non-mated ones, in their standard deviations.
+_POOR = 3.5  # good recognisers reach about 5 on degraded faces, and 2 on those that are not aligned
+_WORKING = 2.5  # a variant must reach this, so that a weak recogniser is left as it is
+_GROSS_GAIN = 1.5
+_STILL_POSSIBLE, _CERTAIN = 0.7, 1e-3  # one-sided p-values
+
+_ZOOM = 1.8  # about what aligning does to a portrait
+_USUAL_BRIGHTNESS, _LEAST_CONTRAST = (80, 170), 35
+_SCALINGS = (
+    ((127.5,) * 3, (127.5,) * 3),
+    ((0.0,) * 3, (255.0,) * 3),
+    ((0.0,) * 3, (1.0,) * 3),
+    ((123.675, 116.28, 103.53), (58.395, 57.12, 57.375)),  # ImageNet's
+)
+
+
+class Kind(Enum):
+    """What a variant changes. Each value says what is then wrong with the input as it is."""
+
+    CHANNELS = "Red and blue are exchanged between these images and the recogniser"
+    SCALING = "The scaling of the pixels does not suit the recogniser"
+    TURNED = "The faces are not upright"
+    ZOOMED = "The faces are not aligned"
+
+
+@dataclass(frozen=True)
+class Variant:
+    """Another way to give the recogniser the same crops."""
+
+    kind: Kind
+    preprocessing: Preprocessing
+    turns: int = 0
+
+    def of(self, crops: Array) -> Array:
+        """The crops, changed."""
+        if self.kind is Kind.ZOOMED:
+            return np.stack([fit(crop, len(crop), _ZOOM) for crop in crops])
+        return np.rot90(crops, self.turns, axes=(1, 2))
+
+
+def _separations(units: Array, person: Array) -> Array:
+    """One for each person. A recogniser whose output is constant or not finite separates nobody."""
+    units = np.nan_to_num(units).astype(np.float64)
+    scores, same = units @ units.T, person[:, None] == person
+    non_mated, mated = scores[~same], same & ~np.eye(len(person), dtype=bool)
+    means = np.array([scores[mated & (person == who)].mean() for who in np.unique(person)])
+    return (means - non_mated.mean()) / max(non_mated.std(), 1e-9)
+
+
+def _chance(gains: Array) -> float:
+    """Of so high a mean gain, if there were none: a paired t-test over people."""
+    error = max(gains.std(ddof=1), 1e-9) / np.sqrt(len(gains))
+    return float(stdtr(len(gains) - 1, -gains.mean() / error))
+
+
+class _Sample:
+    """Crops of people with at least two each, and how well the recogniser separates them as it is."""
+
+    def __init__(self, faces: Faces, acquirer: Acquirer, embed: Embedder, size: int) -> None:
+        assert faces.person is not None
+        rng = np.random.default_rng(SEED)
+        groups = [rows for rows in members(faces.person) if len(rows) > 1]
+        groups = [groups[at] for at in rng.permutation(len(groups))[: size // 2]]
+        self.people = 0
+        if len(groups) >= _LEAST_PEOPLE:
+            rows = some_of_each(groups, size // len(groups), rng)
+            crops, found = load_crops(faces, rows, acquirer)
+            person = faces.person[rows]
+            kept = found & (np.bincount(person, found)[person] > 1)
+            self.crops, self._person, self._embed = crops[kept], person[kept], embed
+            self.people = len(np.unique(self._person))
+        if self.people >= _LEAST_PEOPLE:
+            self.as_given = _separations(embed(self.crops), self._person)
+
+    def under(self, variant: Variant) -> Array:
+        return _separations(self._embed(variant.of(self.crops), variant.preprocessing), self._person)
+
+    @property
+    def is_grey(self) -> bool:
+        return bool(np.abs(self.crops[..., 0].astype(np.int16) - self.crops[..., 2]).mean() < 1)
+
+    @property
+    def is_usually_lit(self) -> bool:
+        """Another scaling can help a little with dark or flat images, though the recogniser's own is right."""
+        return _USUAL_BRIGHTNESS[0] < self.crops.mean() < _USUAL_BRIGHTNESS[1] and self.crops.std() > _LEAST_CONTRAST
+
+
+def _variants(sample: _Sample, given: Preprocessing, scaling_is_known: bool) -> Iterator[Variant]:
+    is_poor = sample.as_given.mean() < _POOR
+    if not sample.is_grey:
+        yield Variant(Kind.CHANNELS, replace(given, bgr=not given.bgr))
+    if not scaling_is_known:
+        for mean, std in _SCALINGS:
+            if not np.allclose([mean, std], [given.mean, given.std], rtol=0.02):
+                yield Variant(Kind.SCALING, replace(given, mean=mean, std=std))
+    if is_poor:
+        yield Variant(Kind.ZOOMED, given)
+        yield from (Variant(Kind.TURNED, given, turns) for turns in (1, 2, 3))
+
+
+def better_variant(faces: Faces, acquirer: Acquirer, embed: Embedder, scaling_is_known: bool) -> Variant | None:
+    """The variant that does best, if it is beyond doubt better than the input as it is."""
+    if faces.person is None or (first := _Sample(faces, acquirer, embed, _FIRST_LOOK)).people < _LEAST_PEOPLE:
+        return None
+    possible = []
+    for variant in _variants(first, embed.observer.preprocessing, scaling_is_known):
+        separations = first.under(variant)
+        if separations.mean() > 0.8 * _WORKING and _chance(separations - first.as_given) < _STILL_POSSIBLE:
+            possible.append(variant)
+    if not possible or (second := _Sample(faces, acquirer, embed, _SECOND_LOOK)).people < _LEAST_PEOPLE:
+        return None
+    certain = {}
+    for variant in possible:
+        separations = second.under(variant)
+        is_gross = separations.mean() > _GROSS_GAIN * second.as_given.mean()
+        counts = is_gross or variant.kind is Kind.CHANNELS or (variant.kind is Kind.SCALING and second.is_usually_lit)
+        if counts and separations.mean() > _WORKING and _chance(separations - second.as_given) < _CERTAIN:
+            certain[variant] = separations.mean()
+    return max(certain, key=certain.__getitem__, default=None)

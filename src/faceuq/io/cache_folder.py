@@ -1,0 +1,82 @@
+"""Where the cache is, how large it may grow, and how it is emptied."""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import platformdirs
+
+from ..errors import FaceuqError, user_path
+
+KEPT_DAYS = 30  # since a part was last used
+
+_DEFAULT_GB = 20
+_HASH = "[0-9a-f]" * 32
+# The folder may be one that the user shares with other things, so only names of these forms are ever removed.
+_PARTS = (
+    f"faces/{_HASH}/{_HASH}.safetensors",
+    f"faces/{_HASH}/.partial-*",
+    f"indexes/{_HASH}.arrow",
+    "indexes/.partial-*",
+)
+
+
+class Part(NamedTuple):
+    """One file in the cache. They sort by when they were last used."""
+
+    used: float
+    size: int
+    path: Path
+
+
+def cache_root() -> Path:
+    """`$FACEUQ_CACHE`, or else a folder in the user's cache folder."""
+    return user_path(os.environ.get("FACEUQ_CACHE") or platformdirs.user_cache_dir("faceuq"))
+
+
+def cache_folder(name: str) -> Path:
+    """A folder that only its owner can open, since what is cached is biometric data."""
+    cache_root().mkdir(parents=True, exist_ok=True)
+    (folder := cache_root() / name).mkdir(mode=0o700, exist_ok=True)
+    return folder
+
+
+def limit_in_bytes() -> float:
+    """From `$FACEUQ_CACHE_GB`."""
+    given = os.environ.get("FACEUQ_CACHE_GB") or _DEFAULT_GB
+    try:
+        return float(given) * 1e9
+    except ValueError:
+        raise FaceuqError(f"FACEUQ_CACHE_GB must be a number of gigabytes, not {given!r}.") from None
+
+
+def parts() -> list[Part]:
+    """All that was measured or indexed, the longest unused first. Downloads and generated faces are not among them."""
+    found = []
+    for pattern in _PARTS:
+        for path in cache_root().glob(pattern):
+            with suppress(FileNotFoundError):  # another run has just removed it
+                status = path.stat()
+                found.append(Part(status.st_mtime, status.st_size, path))
+    return sorted(found)
+
+
+def mark_used(path: Path) -> None:
+    """Puts off a part's removal. A cache that cannot be written to is still read."""
+    with suppress(OSError):
+        os.utime(path)
+
+
+def trim(most_bytes: float) -> int:
+    """Remove the longest unused parts down to this size, and any past their time. Returns the bytes freed."""
+    stored = parts()
+    total, freed = sum(part.size for part in stored), 0
+    oldest_kept = time.time() - KEPT_DAYS * 24 * 3600
+    for part in stored:
+        if total - freed <= most_bytes and part.used >= oldest_kept:
+            break
+        part.path.unlink(missing_ok=True)
+        freed += part.size
+    return freed

@@ -1,0 +1,83 @@
+"""A file that holds text, whether plain, compressed or in a workbook."""
+
+import csv
+import io
+import lzma
+import zipfile
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+import charset_normalizer
+import fsspec
+
+from .. import limits
+from ..errors import FaceuqError
+
+NOT_TEXT = "is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8, or as .xlsx."
+
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ANY_DISORDER = 100.0  # a table is no prose, so no decoding is refused for looking odd
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+_BLOCK_BYTES = 2**24
+
+
+@dataclass(frozen=True)
+class Text:
+    """The bytes of a text, and how to decode them."""
+
+    path: Path
+    data: bytes
+    encoding: str
+
+
+def read_text(path: Path) -> Text:
+    """A workbook's sheet becomes text with tabs, so that titles and empty rows in it are read as in any table."""
+    if path.suffix.lower() in _WORKBOOKS:
+        return Text(path, _sheet(path).encode(), "utf_8")
+    data = _unpacked(path)
+    decoded = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=_ANY_DISORDER).best()
+    if decoded is None:
+        raise FaceuqError(f"{path} {NOT_TEXT}")
+    return Text(path, data, decoded.encoding)
+
+
+def _unpacked(path: Path) -> bytes:
+    compression = fsspec.utils.infer_compression(path.name)
+    content = io.BytesIO()
+    with path.open("rb") as stored:
+        try:
+            file = fsspec.compression.compr[compression](stored, mode="rb")
+            while block := file.read(_BLOCK_BYTES):
+                content.write(block)
+                if content.tell() > limits.TEXT_BYTES:
+                    raise FaceuqError(
+                        f"{path} holds more than the limit of {limits.TEXT_BYTES:,} bytes of text. Split it, or save it"
+                        " as Parquet."
+                    )
+        except (OSError, EOFError, IndexError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+            raise FaceuqError(f"{path} is damaged or incomplete ({error}).") from error
+    return content.getvalue()
+
+
+def _sheet(path: Path) -> str:
+    import python_calamine
+
+    try:
+        workbook = python_calamine.load_workbook(io.BytesIO(path.read_bytes()))
+        sheets = {name: workbook.get_sheet_by_name(name).to_python() for name in workbook.sheet_names}
+    except python_calamine.CalamineError as error:
+        raise FaceuqError(f"{path} is damaged, or is not a workbook ({error}).") from error
+    filled = {name: rows for name, rows in sheets.items() if rows}
+    if len(filled) > 1:
+        raise FaceuqError(f"{path} has several sheets ({', '.join(filled)}). Save the one to read as its own file.")
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+    for rows in filled.values():
+        writer.writerows([_as_shown(cell) for cell in row] for row in rows)
+    return text.getvalue()
+
+
+def _as_shown(cell: object) -> object:
+    """A workbook stores the number 7 as 7.0."""
+    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell

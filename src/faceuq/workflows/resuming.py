@@ -1,0 +1,103 @@
+"""A run's working folder: the record of its settings, its checkpoints and its logs."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from ..errors import FaceuqError
+from ..io.atomic import write_text
+from ..io.outputs import remove_left_overs
+
+# Settings that may differ when a run resumes, since the weights do not depend on them.
+_FREE = (
+    "overwrite",
+    "output_dir",
+    "wandb",
+    "checkpoint",
+    "check_inputs",
+    "data.num_workers",
+    "trainer.max_",
+    "trainer.enable_",
+    "trainer.log_",
+    "run.",
+)
+_INPUTS, _FINISHED = "run.inputs", "run.finished"  # beside the settings in the record
+_OF_A_FIT = (
+    "last.ckpt",
+    "wandb_id",
+    "skipped_faces_[0-9]*.csv",
+    "csv/version_*/metrics.csv",
+    "csv/version_*/hparams.yaml",
+)
+_TEACHER = "teacher_[01]"
+
+
+class WorkingFolder:
+    """`settings` are the run's options, by dotted name."""
+
+    def __init__(self, path: Path, settings: dict[str, Any]) -> None:
+        self.path, self._settings = path, settings
+        self._file = path / "config.yaml"
+        self._before = self._read()
+
+    def _read(self) -> dict[str, Any]:
+        """The record of the last run here, which is empty if there was none."""
+        try:
+            record = yaml.safe_load(self._file.read_bytes())
+        except FileNotFoundError:
+            return {}
+        except yaml.YAMLError:
+            record = None
+        if not isinstance(record, dict) or "wandb.mode" not in record:
+            raise FaceuqError(f"faceuq did not write {self._file}. Move it, or choose another output_dir.")
+        return record
+
+    def files(self) -> Iterator[Path]:
+        """All that runs write here, beside the record."""
+        yield from self.path.glob(f"{_TEACHER}/recognizer.safetensors")
+        for pattern in _OF_A_FIT:
+            yield from self.path.glob(pattern)
+            yield from self.path.glob(f"{_TEACHER}/{pattern}")
+
+    def refuse_strangers(self) -> None:
+        """Without a record, a checkpoint here is another program's."""
+        if not self._before and (found := next(self.files(), None)):
+            raise FaceuqError(f"faceuq did not write {found}. Move it, or choose another output_dir.")
+
+    @property
+    def has_checkpoint(self) -> bool:
+        return any(file.suffix == ".ckpt" for file in self.files())
+
+    @property
+    def was_overwriting(self) -> bool:
+        """Whether a run that was told to replace the result here was stopped before it did."""
+        return self._before.get(_FINISHED) is False and self._before["overwrite"]
+
+    def is_unfinished(self, has_product: bool) -> bool:
+        """Whether there is a run here to continue."""
+        return bool(self._before) and (self.was_overwriting or not has_product)
+
+    def changes(self, inputs: str | None = None) -> list[str]:
+        """How this run differs from the last. `inputs` is a fingerprint of its faces and teacher, once known."""
+        # A record without that fingerprint is from version 0.1.0, which had fewer options.
+        names = self._before.keys() | self._settings.keys() if _INPUTS in self._before else self._before.keys()
+        changed = [name for name in sorted(names) if self._before.get(name) != self._settings.get(name)]
+        changed = [name for name in changed if not name.startswith(_FREE)]
+        if inputs and self._before.get(_INPUTS, inputs) != inputs:
+            changed.append("the data or the recogniser has changed")
+        return changed
+
+    def clear(self) -> None:
+        """Remove what earlier runs wrote, and nothing else."""
+        for file in list(self.files()):
+            file.unlink()
+
+    def record(self, inputs: str | None, finished: bool) -> None:
+        """Note this run's settings, in place of the last one's."""
+        for folder in (self.path, *self.path.glob(_TEACHER)):
+            remove_left_overs(folder)
+        record = self._settings | {_INPUTS: inputs, _FINISHED: finished}
+        record["overwrite"] = record["overwrite"] or self.was_overwriting
+        write_text(self._file, yaml.safe_dump(record, allow_unicode=True, sort_keys=False))
