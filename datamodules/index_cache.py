@@ -12,7 +12,7 @@ import xxhash
 
 from faceuq.hashing import file_stamp, fingerprint
 from faceuq.io.atomic import atomic
-from faceuq.io.cache_folder import cache_folder, mark_used
+from faceuq.io.cache_folder import cache_folder
 from faceuq.records import Faces, ImageSource
 
 log = logging.getLogger(__name__)
@@ -57,7 +57,6 @@ def cached_faces(inputs: Sequence[Path], source: ImageSource, build: Callable[[]
     """`build()`, unless none of the `inputs` has changed since it last ran."""
     key = fingerprint(_VERSION, [(str(file.resolve()), file_stamp(file)) for file in inputs])
     path = cache_folder("indexes") / f"{key}.arrow"
-    mark_used(path)
     try:
         return replace(_map(path), source=source)
     except (OSError, ValueError):

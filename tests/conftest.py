@@ -7,11 +7,13 @@ from pathlib import Path
 os.environ["OMP_NUM_THREADS"] = "1"
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
 
+import numpy as np
 import pytest
 import torch
-from helpers import ROOT, TINY, run
+from helpers import ROOT, TINY, Photograph, run
 
 from faceuq.datamodules.synthetic import write_faces
+from faceuq.imaging.decoding import decode
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -100,3 +102,41 @@ def verifier(recognizer, tmp_path_factory):
         f"output_dir={output}",
     )
     return output / "verifier"
+
+
+@pytest.fixture(scope="session")
+def yunet(real_data):
+    return real_data / "models/face_detection_yunet_2023mar.onnx"
+
+
+@pytest.fixture(scope="session")
+def edgeface(real_data):
+    return ["recognizer=edgeface_xxs", f"recognizer.weights={real_data / 'models'}"]
+
+
+@pytest.fixture(scope="session")
+def photographs(lfw):
+    """Four real photographs of each of 16 people under made-up names, each with its landmarks and its aligned crop."""
+    lines = (lfw / "unaligned_landmarks.txt").read_text().splitlines()
+    points = {name: np.array(values, float).reshape(5, 2) for name, *values in map(str.split, lines)}
+    found = {}
+    for who, folder in enumerate(sorted((lfw / "unaligned").iterdir())[:16]):
+        for at, file in enumerate(sorted(folder.iterdir())[:4]):
+            name = f"{folder.name}/{file.name}"
+            images = (decode((lfw / kind / name).read_bytes()) for kind in ("unaligned", "aligned"))
+            found[f"p{who}/{at}.png"] = Photograph(*images, points[name])
+    return found
+
+
+@pytest.fixture
+def no_downloads(monkeypatch):
+    """The hub is out of reach, and nothing has come from it before. Returns what was asked for."""
+    asked = []
+
+    def refuse(*arguments):
+        asked.append(arguments)
+        raise OSError
+
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", refuse)
+    return asked

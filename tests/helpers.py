@@ -3,10 +3,12 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from typing import NamedTuple
 from unittest import mock
 
 import numpy as np
 from hydra.core.global_hydra import GlobalHydra
+from PIL import Image
 
 from faceuq.cli import scripts, tool
 from faceuq.datamodules.drawing import TRAITS, draw_face
@@ -76,3 +78,25 @@ def random_scores(seed, count=3000, decimals=None):
     mated, quality = rng.random(count) < 0.3, rng.random(count)
     scores = rng.normal(0, 0.1, count) + mated * 0.6 * quality
     return (scores, mated, quality) if decimals is None else (scores.round(decimals), mated, quality.round(1))
+
+
+class Photograph(NamedTuple):
+    whole: np.ndarray
+    aligned: np.ndarray
+    landmarks: np.ndarray
+
+
+def write_images(root, images):
+    """Arrays by name. Returns the options that evaluate all pairs of them."""
+    for name, image in images.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(np.ascontiguousarray(image).clip(0, 255).astype(np.uint8)).save(root / name, compress_level=1)
+    return ["data=folders", f"data.root={root}", "data.impostors=all"]
+
+
+def random_embeddings(people=30, each=6, noise=0.6):
+    """Unit rows, and each one's person."""
+    rng = np.random.default_rng(0)
+    person = np.arange(people * each) // each
+    rows = rng.normal(size=(people, 64))[person] + noise * rng.normal(size=(len(person), 64))
+    return (rows / np.linalg.norm(rows, axis=1, keepdims=True)).astype(np.float32), person

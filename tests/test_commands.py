@@ -3,10 +3,12 @@
 import errno
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
 from pathlib import Path
+from unittest import mock
 
 import miniatures
 import numpy as np
@@ -26,9 +28,10 @@ from helpers import (
 )
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import OmegaConf
+from test_recognizers import export
 from torch.utils.data import get_worker_info
 
-from faceuq import Verifier
+from faceuq import Verifier, load_recognizer
 from faceuq.cli.overrides import prepare
 from faceuq.io.atomic import atomic
 
@@ -257,3 +260,21 @@ def test_published_values_stand_beside_the_users(tmp_path, recognizer):
     assert (
         f"<td>0.987</td><td>{results['pooling']['mean']['0.01']:.3f}</td>" in (tmp_path / "out/report.html").read_text()
     )
+
+
+def test_a_sweep_over_named_recognisers_runs_and_shows_its_options(tmp_path, faces, trained, capsys):
+    export(load_recognizer("trained", trained), tmp_path / "onnx.onnx")
+    shutil.copy(trained / "recognizer.safetensors", tmp_path)
+    sweep = [
+        "--multirun",
+        "data=folders",
+        f"data.root={faces}",
+        "recognizer=trained,onnx",
+        f"recognizer.weights={tmp_path}",
+        *QUIET,
+    ]
+    run("evaluate", *sweep, "--cfg", "job")
+    assert capsys.readouterr().out.count(f"weights: {tmp_path}") == 2
+    with mock.patch("faceuq.report.plots.save_plot", return_value=b""):
+        run("evaluate", *sweep, f"output_dir={tmp_path / 'out'}")
+    assert [metrics_of(tmp_path / "out" / job)["run"]["label"] for job in "01"] == ["trained", "onnx"]

@@ -27,6 +27,7 @@ def test_the_outputs_agree_with_each_other(tmp_path, folder, capsys):
     results = evaluate(tmp_path, *folder, plots=True)
     assert results["counts"] == {
         "faces": 125,
+        "people": 25,
         "mated": 250,
         "non_mated": 3750,
         "failed": 0,
@@ -81,8 +82,9 @@ def test_two_processes_give_one_processs_result_on_an_odd_number_of_faces(tmp_pa
 
 @pytest.fixture
 def embedded(monkeypatch):
-    """The number of faces in each pass through a recogniser."""
+    """The number of faces in each pass through a recogniser, apart from those of the checks."""
     sizes, original = [], Observation._run_trunk
+    monkeypatch.setattr("faceuq.workflows.checking.better_variant", lambda *_, **__: None)
     monkeypatch.setattr(
         Observation,
         "_run_trunk",
@@ -273,7 +275,7 @@ def test_an_estimator_from_another_package_joins_a_comparison_of_runs(tmp_path, 
     assert rf"contrast & {paucs[0]:.3f} & {paucs[1]:.3f} \\" in latex
     assert r"a\_b \& 5\%" in latex
     assert (tmp_path / "comparison/plots/reject_fixed.pdf").exists()
-    with pytest.raises(SystemExit, match="not empty"):
+    with pytest.raises(SystemExit, match=r"already holds report\.html"):
         run("faceuq", "compare", tmp_path / "0", tmp_path / "1", "--output", tmp_path / "comparison")
 
 

@@ -70,7 +70,7 @@ def test_pauc_intervals_cover_the_truth_and_equal_estimators_are_rarely_told_apa
 
 def test_the_policy_keeps_its_bounds_at_about_the_stated_rate():
     kept = []
-    for seed in range(200):
+    for seed in range(1000):
         scores, mated, who, _ = simulate(seed)
         policy = Policy.fit(*map(torch.tensor, (scores - 2.4, mated, who)), max_fmr=0.005, max_fnmr=0.05, level=0.95)
         kept.append(

@@ -11,6 +11,9 @@ import threading
 
 import pytest
 from helpers import ROOT, TINY, run
+from test_recognizers import export
+
+from faceuq import load_recognizer
 
 # Python's own sockets are watched by an audit hook. W&B's service is not Python, so a proxy watches it.
 WATCHED = """
@@ -103,3 +106,16 @@ def test_going_online_without_a_login_does_not_prompt(tmp_path, faces, monkeypat
         run(
             "train", "experiment=classifier", *TINY, f"data.root={faces}", "wandb.mode=online", f"output_dir={tmp_path}"
         )
+
+
+def test_onnx_runtime_is_told_not_to_report_before_it_is_imported(tmp_path, trained):
+    script = """
+import os, sys, faceuq
+def watch(event, what):
+    if event == "import" and what[0] == "onnxruntime":
+        print(os.environ.get("ORT_DISABLE_TELEMETRY"))
+sys.addaudithook(watch)
+faceuq.load_recognizer("onnx", sys.argv[1])"""
+    model = export(load_recognizer("trained", trained), tmp_path / "m.onnx")
+    environment = {key: value for key, value in os.environ.items() if key != "ORT_DISABLE_TELEMETRY"}
+    assert subprocess.check_output([sys.executable, "-c", script, model], env=environment).split() == [b"1"]

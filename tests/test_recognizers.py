@@ -5,6 +5,7 @@ import pickle
 import warnings
 
 import numpy as np
+import onnx
 import pytest
 import timm
 import torch
@@ -18,6 +19,7 @@ from faceuq.imaging.crops import Crop
 from faceuq.io import hub
 from faceuq.io.formats import read_safetensors, save_weights
 from faceuq.networks.inference import frozen
+from faceuq.networks.onnx_trunk import providers
 from faceuq.networks.preprocessing import Preprocessing
 from faceuq.networks.recognizer import Blueprint, Recognizer
 from faceuq.precision import precision
@@ -300,3 +302,55 @@ def test_sface_comes_from_the_hub_with_its_checksum_checked(tmp_path, monkeypatc
     with pytest.raises(FaceuqError, match="expected SHA-256"):
         load_recognizer("sface")
     assert hub.HubFile("any/where", file.name, hub.file_sha256(file)).fetch("") == file
+
+
+@pytest.mark.parametrize(
+    ("name", "prefix"),
+    [
+        ("arcface", "_orig_mod."),
+        ("arcface", "module.model."),
+        ("arcface", "backbone._orig_mod."),
+        ("magface", "features."),
+        ("curricularface", "module.model."),
+        ("adaface", "module.model."),
+    ],
+)
+def test_a_checkpoint_loads_from_under_any_wrapper(tmp_path, name, prefix):
+    expected = CHECKPOINTS[name][0](weights := Weights())
+    save_file(prefixed(prefix, weights), tmp_path / f"{name}.safetensors")
+    assert_same_direction(load_recognizer(name, tmp_path)(IMAGES), expected)
+
+
+@pytest.mark.parametrize(("prefix", "options"), [("net.", {}), ("model.net.", {}), ("model.", {"bgr": False})])
+def test_cvlfaces_adaface_takes_rgb_and_any_recogniser_can_be_told_to(tmp_path, prefix, options):
+    expected = ir18(weights := Weights(), RGB / 127.5 - 1, True)
+    save_file(prefixed(prefix, weights), tmp_path / "adaface.safetensors")
+    assert_same_direction(load_recognizer("adaface", tmp_path, **options)(IMAGES), expected)
+    with pytest.raises(FaceuqError, match="takes 112 pixels"):
+        load_recognizer("adaface", tmp_path, size=96)
+
+
+@pytest.mark.parametrize("batch", [1, 2])
+def test_an_onnx_graph_that_declares_a_free_batch_and_fixes_it_inside(tmp_path, batch):
+    class Fixed(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.conv, self.linear = nn.Conv2d(3, 4, 56, 56), nn.Linear(16, 8)
+
+        def forward(self, pixels):
+            return self.linear(self.conv(pixels).reshape(batch, -1))
+
+    network = Fixed()
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(network, (RGB[:batch],), tmp_path / "m.onnx", dynamo=False)
+    model = onnx.load(tmp_path / "m.onnx")
+    model.graph.input[0].type.tensor_type.shape.dim[0].dim_param = "None"
+    onnx.save(model, tmp_path / "m.onnx")
+    expected = network.linear(network.conv(RGB / 127.5 - 1).flatten(1))
+    assert_same_direction(load_recognizer("onnx", tmp_path / "m.onnx")(IMAGES), expected)
+
+
+def test_onnx_runtime_uses_the_gpu_of_its_images():
+    available = ["CUDAExecutionProvider", "CPUExecutionProvider"]
+    assert providers(torch.device("cuda", 3), available)[0] == ("CUDAExecutionProvider", {"device_id": 3})
+    assert providers(torch.device("cuda", 3), available[1:]) == available[1:]

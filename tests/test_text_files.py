@@ -179,13 +179,6 @@ def test_a_bad_file_is_refused_with_its_line(tmp_path, lines, message):
         Scores(write_lines(tmp_path / "s.csv", *lines)).read()
 
 
-@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
-def test_another_encoding_is_named_as_the_cause(tmp_path, encoding):
-    (tmp_path / "p.csv").write_text("reference,probe,mated\nJosé/1.jpg,José/2.jpg,1\n", encoding=encoding)
-    with pytest.raises(FaceuqError, match="not UTF-8"):
-        PairList(tmp_path / "p.csv").read()
-
-
 def test_contradicting_labels_are_refused(tmp_path):
     with pytest.raises(FaceuqError, match=r"line 3: .* mated on another line"):
         PairList(write_lines(tmp_path / "p.csv", "reference,probe,mated", "a.jpg,b.jpg,1", "b.jpg,a.jpg,0")).read()

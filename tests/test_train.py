@@ -9,6 +9,7 @@ import torch
 from helpers import QUIET, TINY, WITH_TESTS, command, evaluate, launch, run
 from pytorch_lightning import Callback
 from safetensors.torch import load_file
+from wandb.proto.wandb_internal_pb2 import RunRecord
 
 from faceuq.estimators import Observer
 from faceuq.lightning_modules import FaceClassifier
@@ -171,8 +172,10 @@ def test_two_processes_stay_equal_through_a_plateau_and_resume_after_one_is_kill
     resumed = launch("train", *options, f"output_dir={tmp_path / 'killed'}", env=os.environ | WITH_TESTS)
     assert "Resuming" in resumed.stderr
     torch.testing.assert_close(weights(tmp_path / "killed"), weights(tmp_path / "whole"), atol=0, rtol=0)
-    runs = [file.name for file in tmp_path.glob("killed/wandb/offline-run-*/*.wandb")]
-    assert (len(runs), len(set(runs))) == (2, 1)
+    runs = sorted(tmp_path.glob("killed/wandb/offline-run-*/*.wandb"))
+    assert (len(runs), len({file.name for file in runs})) == (2, 1)
+    marked = RunRecord(resume=True).SerializeToString()
+    assert [marked in file.read_bytes() for file in runs] == [False, True]
 
 
 def test_the_two_halves_pipeline_under_torchrun(tmp_path, train_faces):

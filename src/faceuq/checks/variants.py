@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from enum import Enum
+from functools import cached_property
 
 import numpy as np
 from scipy.special import stdtr
@@ -11,15 +12,17 @@ from ..arrays import Array
 from ..imaging.acquisition import Acquirer
 from ..imaging.crops import fit
 from ..networks.preprocessing import Preprocessing
+from ..protocols import require_people
 from ..records import Faces
 from .sampling import SEED, Embedder, load_crops, members, some_of_each
 
-_FIRST_LOOK, _SECOND_LOOK = 32, 256  # faces: nearly every variant is plainly worse, and is dropped after the first
+_FIRST_LOOK, _SECOND_LOOK = 24, 256  # faces: nearly every variant is plainly worse, and is dropped after the first
 _LEAST_PEOPLE = 5
 
 # A separation is how far a person's mean score lies above the non-mated ones, in their standard deviations.
 _POOR = 3.5  # good recognisers reach about 5 on degraded faces, and 2 on those that are not aligned
 _WORKING = 2.5  # a variant must reach this, so that a weak recogniser is left as it is
+_PROMISING = 2.0  # and this at the first look
 _GROSS_GAIN = 1.5
 _STILL_POSSIBLE, _CERTAIN = 0.7, 1e-3  # one-sided p-values
 
@@ -40,6 +43,7 @@ class Kind(Enum):
     SCALING = "The scaling of the pixels does not suit the recogniser"
     TURNED = "The faces are not upright"
     ZOOMED = "The faces are not aligned"
+    CENTRED = "The faces are not where their landmarks or boxes say"
 
 
 @dataclass(frozen=True)
@@ -52,7 +56,7 @@ class Variant:
 
     def of(self, crops: Array) -> Array:
         """The crops, changed."""
-        if self.kind is Kind.ZOOMED:
+        if self.kind in (Kind.ZOOMED, Kind.CENTRED):
             return np.stack([fit(crop, len(crop), _ZOOM) for crop in crops])
         return np.rot90(crops, self.turns, axes=(1, 2))
 
@@ -72,27 +76,44 @@ def _chance(gains: Array) -> float:
     return float(stdtr(len(gains) - 1, -gains.mean() / error))
 
 
-class _Sample:
-    """Crops of people with at least two each, and how well the recogniser separates them as it is."""
+def _rows_to_try(person: Array, count: int) -> Array:
+    """About `count` faces, of as many people as have two to give."""
+    rng = np.random.default_rng(SEED)
+    groups = [rows for rows in members(person) if len(rows) > 1]
+    groups = [groups[at] for at in rng.permutation(len(groups))[: count // 2]]
+    return some_of_each(groups, count // len(groups), rng) if groups else np.empty(0, np.int64)
 
-    def __init__(self, faces: Faces, acquirer: Acquirer, embed: Embedder, size: int) -> None:
-        assert faces.person is not None
-        rng = np.random.default_rng(SEED)
-        groups = [rows for rows in members(faces.person) if len(rows) > 1]
-        groups = [groups[at] for at in rng.permutation(len(groups))[: size // 2]]
-        self.people = 0
-        if len(groups) >= _LEAST_PEOPLE:
-            rows = some_of_each(groups, size // len(groups), rng)
-            crops, found = load_crops(faces, rows, acquirer)
-            person = faces.person[rows]
-            kept = found & (np.bincount(person, found)[person] > 1)
-            self.crops, self._person, self._embed = crops[kept], person[kept], embed
-            self.people = len(np.unique(self._person))
-        if self.people >= _LEAST_PEOPLE:
-            self.as_given = _separations(embed(self.crops), self._person)
+
+@dataclass
+class _Sample:
+    """Crops of people with at least two each."""
+
+    faces: Faces
+    crops: Array
+    acquirer: Acquirer
+    embed: Embedder
+
+    @classmethod
+    def draw(cls, faces: Faces, acquirer: Acquirer, embed: Embedder, count: int) -> "_Sample | None":
+        """None if there are too few people."""
+        if faces.person is None or not len(rows := _rows_to_try(faces.person, count)):
+            return None
+        crops, found = load_crops(faces, rows, acquirer)
+        person = faces.person[rows]
+        kept = found & (np.bincount(person, found)[person] > 1)
+        if len(np.unique(person[kept])) < _LEAST_PEOPLE:
+            return None
+        return cls(faces.take(rows[kept]), crops[kept], acquirer, embed)
+
+    @cached_property
+    def as_given(self) -> Array:
+        return _separations(self.embed(self.crops), require_people(self.faces))
 
     def under(self, variant: Variant) -> Array:
-        return _separations(self._embed(variant.of(self.crops), variant.preprocessing), self._person)
+        crops = self.crops
+        if variant.kind is Kind.CENTRED:  # the whole photographs, in whose middle a portrait has its face
+            crops, _ = load_crops(self.faces, np.arange(len(crops)), self.acquirer.but(aligned=True))
+        return _separations(self.embed(variant.of(crops), variant.preprocessing), require_people(self.faces))
 
     @property
     def is_grey(self) -> bool:
@@ -115,18 +136,20 @@ def _variants(sample: _Sample, given: Preprocessing, scaling_is_known: bool) -> 
     if is_poor:
         yield Variant(Kind.ZOOMED, given)
         yield from (Variant(Kind.TURNED, given, turns) for turns in (1, 2, 3))
+    if is_poor and (sample.faces.landmarks is not None or sample.faces.boxes is not None):
+        yield Variant(Kind.CENTRED, given)
 
 
 def better_variant(faces: Faces, acquirer: Acquirer, embed: Embedder, scaling_is_known: bool) -> Variant | None:
     """The variant that does best, if it is beyond doubt better than the input as it is."""
-    if faces.person is None or (first := _Sample(faces, acquirer, embed, _FIRST_LOOK)).people < _LEAST_PEOPLE:
+    if (first := _Sample.draw(faces, acquirer, embed, _FIRST_LOOK)) is None:
         return None
     possible = []
     for variant in _variants(first, embed.observer.preprocessing, scaling_is_known):
         separations = first.under(variant)
-        if separations.mean() > 0.8 * _WORKING and _chance(separations - first.as_given) < _STILL_POSSIBLE:
+        if separations.mean() > _PROMISING and _chance(separations - first.as_given) < _STILL_POSSIBLE:
             possible.append(variant)
-    if not possible or (second := _Sample(faces, acquirer, embed, _SECOND_LOOK)).people < _LEAST_PEOPLE:
+    if not possible or (second := _Sample.draw(faces, acquirer, embed, _SECOND_LOOK)) is None:
         return None
     certain = {}
     for variant in possible:

@@ -9,8 +9,8 @@ from .judging import judge_faces
 from .parts import Parts
 
 # The mean log likelihood ratio between two parts of a set, at which they count as two people. One person's set has
-# many ways to be split, so this lies well beyond where a single pair is rejected.
-_TWO_PEOPLE = -4.5
+# many ways to be split, so this lies beyond where a single pair is usually rejected.
+_TWO_PEOPLE = -2.5
 _NEAR_THE_BOUND = 0.8  # a verifier that was fitted on few people cannot reach that
 
 

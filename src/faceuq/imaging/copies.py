@@ -9,6 +9,7 @@ _SIDE = 56  # of a thumbnail
 _MARGIN = 8  # of it, within which the other may shift
 _FINE, _COARSE = 0.8, 3.0  # blurs, whose difference is the detail that compression keeps and lighting does not change
 _BLOCKS = 4  # a side
+_BLANK = 4  # grey levels of contrast: two images that are all black are alike, but no copies
 
 # Correlations of that detail.
 _WORTH_ALIGNING = 0.5
@@ -54,7 +55,7 @@ def _fits(middle: Array, whole: Array) -> bool:
 def are_copies(first: Array, second: Array) -> bool:
     """For two thumbnails, in either order."""
     if np.array_equal(first, second):
-        return True
+        return bool(first.std() > _BLANK)
     first, second = sorted((first, second), key=np.ndarray.tobytes)
     middle = np.ascontiguousarray(_detail(first)[_MARGIN:-_MARGIN, _MARGIN:-_MARGIN])
     whole = _detail(second)

@@ -24,7 +24,7 @@ SURE = 0.88  # a clear face reaches this, and hardly any that lies on its side
 UPRIGHT = 0.915  # and hardly any that is upside down reaches this
 _TURNING_GAIN = 0.01
 
-_RIVAL_AREA = 0.25  # of the main face's, for a face that is wholly in the picture
+_RIVAL_AREA = 1 / 3  # of the main face's, for a face that is wholly in the picture
 _RIVAL_PROMINENCE = 0.5  # of the main face's, for any face
 
 

@@ -17,8 +17,6 @@ from .headers import Schema, find_header, name_by_elimination, split_headings
 from .lines import BLANK, Line, counts_up, find_separator, first_lines, line_error, read_lines
 from .text import Text, read_text
 
-_LONG_TEXT_BYTES = 2**28  # from which the rows are counted before they are parsed
-
 
 def _regular_rows(
     text: Text, start: Line, separator: str, width: int, kind: pa.DataType
@@ -69,7 +67,7 @@ def _read_body(text: Text, lines: Sequence[Line], separator: str, names: list[st
     if not lines:
         raise FaceuqError(f"{text.path} has a heading but no rows.")
     width = len(names)
-    if len(text.data) > _LONG_TEXT_BYTES:
+    if len(text.data) > limits.PAIRS:  # a long file's rows are counted before they are parsed
         limits.check_pairs(text.data.count(b"\n"), f"Split {text.path}.")
     columns = _regular_rows(text, lines[0], separator, width, kind)
     if columns is None and kind != pa.string():

@@ -8,16 +8,13 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
-import charset_normalizer
 import fsspec
+from bs4 import UnicodeDammit
 
 from .. import limits
 from ..errors import FaceuqError
 
-NOT_TEXT = "is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8, or as .xlsx."
-
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_ANY_DISORDER = 100.0  # a table is no prose, so no decoding is refused for looking odd
+_ENCODINGS = ["utf-8", "windows-1252"]  # in this order, unless a byte-order mark names another
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _BLOCK_BYTES = 2**24
 
@@ -34,12 +31,9 @@ class Text:
 def read_text(path: Path) -> Text:
     """A workbook's sheet becomes text with tabs, so that titles and empty rows in it are read as in any table."""
     if path.suffix.lower() in _WORKBOOKS:
-        return Text(path, _sheet(path).encode(), "utf_8")
+        return Text(path, _sheet(path).encode(), "utf-8")
     data = _unpacked(path)
-    decoded = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=_ANY_DISORDER).best()
-    if decoded is None:
-        raise FaceuqError(f"{path} {NOT_TEXT}")
-    return Text(path, data, decoded.encoding)
+    return Text(path, data, UnicodeDammit(data, user_encodings=_ENCODINGS).original_encoding or _ENCODINGS[0])
 
 
 def _unpacked(path: Path) -> bytes:

@@ -60,7 +60,8 @@ class SharedPeople:
         sizes = self._per_cell[torch.searchsorted(self._cells, cells)].double()
         by_cell = float((errors.double() * (errors - 2 * rate * sizes)).sum()) + rate**2 * self._cell_squares
         residuals = self._tally(erring) - rate * self._per_person
-        by_person = float((residuals / (1 - self._per_person / total).clamp(min=0.5)).square().sum())
+        left = (total - self._per_person).clamp(min=1)  # the pairs that remain without each person
+        by_person = float((residuals * total / left).square().sum())
         two_people = bool(self.people[0, 0] != self.people[0, 1])
         variance = max(by_person - by_cell, by_cell) if two_people else by_person
         # One imagined couple, all of whose pairs fail, keeps few observed errors from looking independent.
@@ -75,6 +76,7 @@ def rate_interval(wrong: Tensor, shared: SharedPeople | None, level: float = 0.9
         # A variance that rests on a few people with most of the pairs is itself uncertain.
         freedom = max(1, shared.effective_people - 1)
         pairs = shared.effective_pairs(wrong) * (ndtri(tail) / stdtrit(freedom, tail)) ** 2
+    pairs = max(1.0, pairs)
     errors = rate * pairs
     low = betaincinv(errors, pairs - errors + 1, tail) if rate > 0 else 0.0
     high = betaincinv(errors + 1, pairs - errors, 1 - tail) if rate < 1 else 1.0

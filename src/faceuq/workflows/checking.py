@@ -93,7 +93,7 @@ def _align(run: Run, faces: Faces, variant: Variant) -> str:
     is_given = faces.landmarks is not None or faces.boxes is not None
     if is_given or acquirer.aligned is not None or faces.aligned is not None:
         remedy = "Check their landmarks or boxes." if is_given else "Align the images, or leave that to aligned=false."
-        raise FaceuqError(f"{variant.kind.value}: the recogniser does far better when they are. {remedy} {ESCAPE}")
+        raise FaceuqError(f"{variant.kind.value}: the recogniser does far better on another cut. {remedy} {ESCAPE}")
     run.data.acquirer = acquirer.but(aligned=False, inspects=True)
     try:
         run.data.acquirer.detector.path  # noqa: B018
