@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from faceuq.arrays import Array
-from faceuq.errors import StrPath
+from faceuq.errors import FaceuqError, StrPath
 from faceuq.imaging.landmarks import in_template_order
 from faceuq.io.headers import Schema
 from faceuq.io.tables import read_table
@@ -50,6 +50,8 @@ def read_locations(names: pa.Array, path: StrPath) -> tuple[str, Array, Array]:
     table = read_table(path, _SCHEMA)
     # Where there are two corners as well as a width and height, those are the image's.
     columns = next(columns for columns in (*_LANDMARKS, *_CORNERS, *_BOXES) if all(name in table for name in columns))
+    if "x1" in columns and "x3" in table and columns not in _LANDMARKS:
+        raise FaceuqError(f"{table.path} has some of the columns {','.join(_NUMBERED)}, but not all.")
     values = table.matrix(columns, optional=True)
     rows = match(names, table.paths("file"), values, table.path)
     values = gathered(values, rows)

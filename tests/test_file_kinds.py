@@ -3,6 +3,7 @@
 import io
 import os
 import pickle
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -46,8 +47,12 @@ def test_what_cannot_be_read_is_refused_for_its_true_cause(tmp_path, monkeypatch
     (tmp_path / "cut.csv.gz").write_bytes((tmp_path / "whole.csv.gz").read_bytes()[:-9])
     (tmp_path / "image.csv").write_bytes(saved(PICTURE))
     write_lines(tmp_path / "text.xlsx", "score,mated")
+    with zipfile.ZipFile(tmp_path / "two.zip", "w") as archive:
+        for name in ("dev.csv", "eval.csv"):
+            archive.writestr(name, TABLE.to_csv())
     causes = {
         "two.xlsx": "day, night",
+        "two.zip": "dev.csv, eval.csv",
         "cut.csv.gz": "incomplete",
         "image.csv": "not text",
         "text.xlsx": "not a workbook",

@@ -25,6 +25,8 @@ def read_scores(tmp_path, *lines, **options):
         ["match,score,label", "1,0.75,1", "1,0.125,0", "1,0.5,0"],
         ["Subject A,Subject B,sim", "7,7.0,0.75", "7,8,0.125", "8,9,0.5"],
         ["reference_person,probe_person,score", "Jos\u00e9,Jose\u0301,0.75", "a,b,0.125", "b,c,0.5"],
+        ["person1,person2,score", "A B,A\u00a0B,0.75", "a,b,0.125", "b,c,0.5"],
+        ["Trial,March", "label,my_model", "1,0.75", "0,0.125", "0,0.5"],
         ["label,my_model", "1,0.75", "0,0.125", "0,0.5"],
         ["# score mated", "0.75 1", "0.125 0", "0.5 0"],
         ['"score" "mated"', '"1" 0.75 TRUE', '"2" 0.125 FALSE', '"3" 0.5 FALSE'],
@@ -46,6 +48,7 @@ def test_a_score_tables_columns_are_found(tmp_path, lines):
     [
         (["who,whom,value,verdict", "a,a,0.75,1", "a,b,0.125,0"], "line 1: the header .* does not say which"),
         (["who whom value verdict", "a a 0.75 1", "a b 0.125 0"], "line 1: the header"),
+        (["label,my_model", "Yes,#DIV/0!", "0,0.125"], "line 2: .* not a number"),
         (["score,decision", "0.75,1", "0.125,0"], "line 1: the header"),
         (["a,a,0.75,1", "a,b,0.125,0"], "last column holds labels"),
         (["reference,probe,score,mated", "a,b,0.7,1", "b,a,0.7,0"], "line 3: .* mated on another line"),
@@ -196,6 +199,7 @@ def test_a_box_is_what_its_header_says(tmp_path, header, values):
     [
         ([], TEMPLATE[[2, 3, 0, 1, 4]], "do not form faces"),
         ([], TEMPLATE / 112, "Give them in pixels"),
+        (["file x1 y1 x2 y2 x3 y3"], TEMPLATE[:3], "but not all"),
         (["file cx cy w h"], [12, 19, 20, 30], "does not say which column"),
     ],
 )

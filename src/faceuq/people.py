@@ -16,8 +16,8 @@ _BLANKS = pa.array(["", "nan", "NaN", "None", "null", "NULL", "NA", "N/A", "n/a"
 
 
 def standard_ids(ids: pa.Array) -> pa.Array:
-    """In one spelling: `7.0` is `7`, and an accent is stored in one way."""
-    composed = pc.utf8_normalize(pc.utf8_trim_whitespace(ids.cast(pa.large_string())), "NFC")
+    """In one spelling: `7.0` is `7`, and accents and spaces are each stored in one way."""
+    composed = pc.utf8_trim_whitespace(pc.utf8_normalize(ids.cast(pa.large_string()), "NFKC"))
     return pc.replace_substring_regex(composed, r"^(-?\d+)[.,]0+$", r"\1")
 
 

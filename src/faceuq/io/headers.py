@@ -13,6 +13,7 @@ from .lines import NUMBER, SEPARATORS, Line, counts_up, line_error
 
 log = logging.getLogger(__name__)
 
+_MOST_LOGGED = 3
 ANY = "..."  # in a layout: any number of further columns
 
 # These often mean something else, such as a system's own decision, and so give way to any other name for the column.
@@ -142,7 +143,7 @@ def split_headings(path: Path, lines: Sequence[Line], separator: str) -> tuple[l
     headings = [line for line in lines[: len(lines) - len(rows)] if not counts_up(line.fields(separator)[1:])]
     if rows and _numbers_the_columns(rows, separator):
         del rows[0]
-    for line in headings[:3]:
+    for line in headings[:_MOST_LOGGED]:
         log.info("%s, line %d is read as a heading: %r", path.name, line.number, line.text[:60])
     return headings, rows
 
@@ -158,22 +159,23 @@ def _could_be_a_header(line: Line, first_row: Line, separator: str, schema: Sche
     return any(map(schema.knows, headings)) or not stands_apart
 
 
-def name_by_elimination(
-    path: Path, headings: Sequence[Line], first_row: Line, separator: str, schema: Schema
-) -> list[str] | None:
-    """For a file in which `find_header` finds nothing: None if its headings are only titles, or else the names."""
-    headers = [line for line in headings if _could_be_a_header(line, first_row, separator, schema)]
-    if not headers:
-        return None
-    names = _completed(schema.names(_headings(headers[0], separator)), first_row.fields(separator), separator, schema)
-    unknown = [at for at, name in enumerate(names) if name and not schema.knows(name)]
-    if schema.free and len(unknown) == 1:
-        names[unknown[0]] = schema.free
-    if not schema.is_met_by(names):
+def header_by_elimination(
+    path: Path, lines: Sequence[Line], headings: Sequence[Line], first_row: Line, separator: str, schema: Schema
+) -> Header | None:
+    """For a file in which `find_header` finds nothing. None if its headings are only titles."""
+    candidates = [line for line in headings if _could_be_a_header(line, first_row, separator, schema)]
+    for line in candidates:
+        names = _completed(schema.names(_headings(line, separator)), first_row.fields(separator), separator, schema)
+        unknown = [at for at, name in enumerate(names) if name and not schema.knows(name)]
+        if schema.free and len(unknown) == 1:
+            names[unknown[0]] = schema.free
+        if schema.is_met_by(names):
+            return Header(lines.index(line), separator, names)
+    if candidates:
         raise line_error(
             path,
-            headers[0].number,
-            f"the header {headers[0].text[:80]!r} does not say which column is which. The {schema.what} needs"
+            candidates[0].number,
+            f"the header {candidates[0].text[:80]!r} does not say which column is which. The {schema.what} needs"
             f" {schema.expectation()}. Rename the columns, or put # before a line that is only a title.",
         )
-    return names
+    return None

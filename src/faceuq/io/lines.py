@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from .. import limits
 from ..errors import FaceuqError
-from .text import Text
+from .text import NOT_TEXT, Text
 
 SEPARATORS = ("\t", ";", "|", ",", " ")  # a space stands for any run of white space
 BLANK = ' \t\r\n\xa0,;|"\x1a'
@@ -49,10 +49,10 @@ def line_error(path: Path, number: int, problem: str) -> FaceuqError:
 
 
 def _physical_lines(text: Text) -> Iterator[Line]:
-    file = io.TextIOWrapper(io.BytesIO(text.data), text.encoding, errors="replace")
+    file = io.TextIOWrapper(io.BytesIO(text.data), text.encoding)
     for number, line in enumerate(iter(lambda: file.readline(limits.LINE_BYTES), ""), start=1):
-        if "\0" in line or "\ufffd" in line:
-            raise line_error(text.path, number, "this is not text, or is damaged. Save the file as CSV in UTF-8.")
+        if "\0" in line:
+            raise FaceuqError(f"{text.path} {NOT_TEXT}")
         if len(line) == limits.LINE_BYTES:
             raise line_error(
                 text.path, number, f"the line is longer than the limit of {limits.LINE_BYTES:,} characters."

@@ -13,7 +13,7 @@ import pyarrow.parquet
 from .. import limits
 from ..errors import FaceuqError, StrPath, existing_file
 from .columns import Table
-from .headers import Schema, find_header, name_by_elimination, split_headings
+from .headers import Schema, find_header, header_by_elimination, split_headings
 from .lines import BLANK, Line, counts_up, find_separator, first_lines, line_error, read_lines
 from .text import Text, read_text
 
@@ -95,8 +95,8 @@ def _read_plain(text: Text, lines: Sequence[Line], schema: Schema, kind: pa.Data
     """A table whose columns are known by position, and whose rows each hold a number or a label."""
     separator = find_separator(lines, single_column=schema.layout(1) is not None)
     headings, body = split_headings(text.path, lines, separator)
-    if body and (names := name_by_elimination(text.path, headings, body[0], separator, schema)):
-        return _read_body(text, body, separator, names, kind)
+    if body and (header := header_by_elimination(text.path, lines, headings, body[0], separator, schema)):
+        return _read_body(text, lines[header.position + 1 :], separator, header.names, kind)
     rows = [line.fields(separator) for line in body]
     width = max(map(len, rows), key=[len(row) for row in rows].count, default=0)
     names, indexed = schema.layout(width), schema.layout(width - 1)

@@ -14,6 +14,8 @@ from bs4 import UnicodeDammit
 from .. import limits
 from ..errors import FaceuqError
 
+NOT_TEXT = "is not text, or is damaged. Save it as CSV in UTF-8."
+
 _ENCODINGS = ["utf-8", "windows-1252"]  # in this order, unless a byte-order mark names another
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _BLOCK_BYTES = 2**24
@@ -33,7 +35,17 @@ def read_text(path: Path) -> Text:
     if path.suffix.lower() in _WORKBOOKS:
         return Text(path, _sheet(path).encode(), "utf-8")
     data = _unpacked(path)
-    return Text(path, data, UnicodeDammit(data, user_encodings=_ENCODINGS).original_encoding or _ENCODINGS[0])
+    decoded = UnicodeDammit(data, user_encodings=_ENCODINGS)
+    if decoded.contains_replacement_characters:
+        raise FaceuqError(f"{path} {NOT_TEXT}")
+    return Text(path, data, decoded.original_encoding or _ENCODINGS[0])
+
+
+def _refuse_several_members(path: Path) -> None:
+    with zipfile.ZipFile(path) as archive:
+        names = [name for name in archive.namelist() if not name.startswith("__MACOSX/")]
+    if len(names) > 1:
+        raise FaceuqError(f"{path} holds several files ({', '.join(names[:5])}). Unpack the one to read.")
 
 
 def _unpacked(path: Path) -> bytes:
@@ -41,6 +53,8 @@ def _unpacked(path: Path) -> bytes:
     content = io.BytesIO()
     with path.open("rb") as stored:
         try:
+            if compression == "zip":
+                _refuse_several_members(path)
             file = fsspec.compression.compr[compression](stored, mode="rb")
             while block := file.read(_BLOCK_BYTES):
                 content.write(block)
