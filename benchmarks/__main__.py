@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from . import calls, commands, ijbc, loading, machine, networks, scoring, training
+from . import calls, checks, commands, ijbc, loading, machine, networks, scoring, training
 from .harness import Inputs, Row
 
 JOBS = {
@@ -15,7 +15,7 @@ JOBS = {
         *(machine.machine, scoring.sets, scoring.scattered, scoring.refit),
         *(networks.spread, networks.embedding, networks.probe, training.pcnet, training.loader),
         *(ijbc.ijbc, commands.startup, commands.images, commands.tables, calls.functions, calls.verifier),
-        *(loading.index, loading.batches, loading.detection),
+        *(loading.index, loading.batches, loading.detection, checks.checks),
     )
 }
 
@@ -32,7 +32,7 @@ def main() -> None:
     parser.add_argument("jobs", nargs="*", help=f"any of: {', '.join(JOBS)} (default: all)")
     for name, text in {
         "data": "keep the generated data in this folder, for later runs",
-        "faces": "aligned faces in a folder per person: with --models, the job pcnet trains on these",
+        "faces": "aligned faces in a folder per person: with --models, the jobs pcnet and checks use these",
         "photographs": "photographs of faces, which the job detection needs, with --models",
         "models": "a folder that holds EdgeFace-XS and YuNet",
     }.items():

@@ -106,9 +106,10 @@ class Examiner:
             digest, image = _load(picture.picture if isinstance(picture, FaceIn) else picture)
         except UnusableImage as error:
             return Face(None, error.status.label)
-        acquired = (
-            self.acquirer.chosen(image, picture.number) if isinstance(picture, FaceIn) else self.acquirer.image(image)
-        )
+        if isinstance(picture, FaceIn):
+            acquired = self.acquirer.chosen(image, picture.number)
+        else:
+            acquired = self.acquirer.image(image)
         if not is_acquired(acquired.status):
             return Face(digest, acquired.status.label)
         crop = acquired.images[self._observer.crop]

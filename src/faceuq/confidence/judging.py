@@ -9,6 +9,7 @@ from ..analysis.comparisons import Comparisons
 from ..arrays import Array, as_tensor
 from ..errors import FaceuqError
 from ..imaging.copies import are_copies
+from ..imaging.status import Status
 from ..imaging.threads import in_threads
 from ..precision import precision
 from ..records import Faces
@@ -53,6 +54,17 @@ def find_copies(index: Tensor, scores: Tensor, judgement: Judgement, thumbnails:
     copies = torch.zeros_like(scores, dtype=torch.bool)
     copies[rows] = torch.tensor(found, dtype=torch.bool, device=scores.device)
     return copies
+
+
+def judge_measured(parts: Parts, pairs: Comparisons, measured: dict[str, Array]) -> Judgement:
+    """An evaluation's pairs, as a `Verifier` would decide them. What it withholds is noted in `pairs`."""
+    judgement = judge_faces(parts, pairs.index, pairs.scores, measured["descriptor"])
+    copies = find_copies(pairs.index, pairs.scores, judgement, measured["thumbnail"])
+    crowded = torch.logical_or(*pairs.per_side(measured["status"] == Status.ONE_OF_SEVERAL))
+    for doubtful, what in ((copies, "are one photograph twice"), (crowded, "have an image with several faces")):
+        if doubtful.any():
+            pairs.notes.append(f"The verifier reviews {int(doubtful.sum()):,} pairs that {what}, with a ratio of 1.")
+    return judgement.withheld(copies | crowded)
 
 
 def table_evidence(pairs: Comparisons, quality: str | None) -> Evidence:

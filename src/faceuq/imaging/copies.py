@@ -13,10 +13,9 @@ _BLANK = 4  # grey levels of contrast: two images that are all black are alike, 
 
 # Correlations of that detail.
 _WORTH_ALIGNING = 0.5
-_ALIKE = 0.975  # once aligned
+_ROUNDS = ((3, 0.85), (5, 0.95), (20, 0.975))  # steps of aligning, and what they must reach: most pairs soon fail
+_SETTLED = 1e-4
 _MOST_LOCAL_ERROR = 0.06  # in any block, as a share of the variance: another expression changes the mouth or the eyes
-
-_STEPS = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 1e-4)
 
 
 def thumbnail(crop: Array) -> Array:
@@ -38,13 +37,15 @@ def _fits(middle: Array, whole: Array) -> bool:
     _, rough, _, (x, y) = cv2.minMaxLoc(cv2.matchTemplate(whole, middle, cv2.TM_CCOEFF_NORMED))
     if rough < _WORTH_ALIGNING:
         return False
-    start = np.array([[1, 0, x], [0, 1, y]], np.float32)
-    try:
-        correlation, warp = cv2.findTransformECC(middle, whole, start, cv2.MOTION_AFFINE, _STEPS, None, 1)
-    except cv2.error:  # they have nothing in common
-        return False
-    if correlation < _ALIKE:
-        return False
+    warp = np.array([[1, 0, x], [0, 1, y]], np.float32)
+    for steps, least in _ROUNDS:
+        until = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, steps, _SETTLED)
+        try:
+            correlation, warp = cv2.findTransformECC(middle, whole, warp, cv2.MOTION_AFFINE, until, None, 1)
+        except cv2.error:  # they have nothing in common
+            return False
+        if correlation < least:
+            return False
     warped = cv2.warpAffine(
         whole, warp, middle.shape, flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP, borderMode=cv2.BORDER_REPLICATE
     )

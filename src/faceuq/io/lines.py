@@ -19,8 +19,8 @@ NUMBER = re.compile(r"[-+\u2212]?((\d+\.?|\d*[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.
 
 _FIRST_LINES = 60  # from which a table's form is judged
 _MOST_BREAKS = 100  # in one quoted cell
-_OPENS_A_CELL = re.compile(r'(?:^|[\t;|,])"(?:[^"]|"")*+\Z')
-_CLOSES_A_CELL = re.compile(r'(?:[^"]|"")*+"(?=[\t;|,]|$)')
+_OPENS_A_CELL = re.compile(r'(?:^|[\t;|,])"(?:[^"]|"")*\Z')
+_CLOSES_A_CELL = re.compile(r'(?:[^"]|"")*"(?=[\t;|,]|$)')
 
 
 class Line(NamedTuple):

@@ -27,7 +27,8 @@ def remove_left_overs(folder: Path) -> None:
     """Of writes that were killed. Only for a folder in which nobody else can be writing."""
     for path in folder.glob(".partial-*"):
         if _LEFT_OVER.fullmatch(path.name):
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+            shutil.rmtree(path, ignore_errors=True)
+            path.unlink(missing_ok=True)
 
 
 def check_page(path: Path, overwrite: bool) -> None:
@@ -146,10 +147,11 @@ class Output:
         written = [path.relative_to(files).as_posix() for path in sorted(files.rglob("*")) if path.is_file()]
         names = sorted(written, key=lambda name: name == marker)
         old = self.check(names, overwrite=True)
-        save_document(self._partial / _PLAN, "outputs", {
+        plan = {
             "files": {name: file_digest(files / name) for name in names},
             "replaces": {name: file_digest(self.folder / name) for name in old},
-        })  # fmt: skip
+        }
+        save_document(self._partial / _PLAN, "outputs", plan)
         self._partial.rename(self._ready)  # from here on, the new result stands, whatever happens
         self._exchange(self._plan())
 

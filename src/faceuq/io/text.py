@@ -36,7 +36,7 @@ def read_text(path: Path) -> Text:
         return Text(path, _sheet(path).encode(), "utf-8")
     data = _unpacked(path)
     decoded = UnicodeDammit(data, user_encodings=_ENCODINGS)
-    if decoded.contains_replacement_characters:
+    if data and decoded.contains_replacement_characters:
         raise FaceuqError(f"{path} {NOT_TEXT}")
     return Text(path, data, decoded.original_encoding or _ENCODINGS[0])
 

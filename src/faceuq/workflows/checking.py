@@ -2,16 +2,22 @@
 
 from functools import partial
 
+import numpy as np
+
+from ..analysis.comparisons import Comparisons
+from ..arrays import Array
 from ..checks.folders import find_person_folder
-from ..checks.labels import ESCAPE
+from ..checks.labels import ESCAPE, check_people, refuse_shared_photographs
 from ..checks.placement import check_placement
 from ..checks.sampling import Embed, Embedder, to_unit_length
 from ..checks.variants import Kind, Variant, better_variant
 from ..errors import FaceuqError
 from ..estimators import Observer
 from ..imaging.acquisition import wants_template
+from ..imaging.copies import are_copies, thumbnail
+from ..imaging.status import is_acquired
 from ..io.cache_folder import cache_folder
-from ..records import Faces
+from ..records import DataSet, Faces
 from .run import Run
 
 _OPTIONS = {Kind.CHANNELS: ("bgr",), Kind.SCALING: ("mean", "std")}
@@ -36,14 +42,28 @@ def check_inputs(run: Run, observer: Observer | None, name: str | None = None) -
     embedder = Embedder(observer, cache_folder("faces") if run.config.cache else None)
     data.acquirer, notes = check_placement(data.stored.faces, data.acquirer, needs_template)
     notes += _find_the_people(run, embedder)
-    return notes + _suit_the_recogniser(
-        run, data.dataset.faces, embedder, name in _ANY_MODEL and not is_fixed, is_fixed
-    )
+    return notes + _suit_the_recogniser(run, embedder, is_fixed, scaling_is_known=is_fixed or name not in _ANY_MODEL)
 
 
 def questions_labels(run: Run) -> bool:
     """Whether the run's pairs are made from the user's own people, whose labels are then checked."""
     return run.config.check_inputs and not run.data.published and run.data.dataset.pairs is None
+
+
+def check_labels(run: Run, dataset: DataSet, pairs: Comparisons, measured: dict[str, Array]) -> None:
+    """Stop if an evaluation's measurements show that its people are not each one person."""
+    if not questions_labels(run):
+        return
+    faces, embeddings = dataset.faces, measured["embeddings"]
+
+    def same_photograph(first: int, second: int) -> bool:
+        if "photo" not in measured:
+            return np.array_equal(embeddings[first], embeddings[second])
+        return are_copies(*(thumbnail(run.data.picture(faces, row)) for row in (first, second)))
+
+    check_people(faces, embeddings, is_acquired(measured["status"]), measured.get("photo"))
+    if dataset.templates is None:
+        refuse_shared_photographs(pairs, same_photograph)
 
 
 def _find_the_people(run: Run, embedder: Embedder | None) -> list[str]:
@@ -63,10 +83,10 @@ def _embed(run: Run, embedder: Embedder | None) -> Embed | None:
     return partial(embedder.of_faces, stored.faces, run.data.acquirer) if embedder else None
 
 
-def _suit_the_recogniser(run: Run, faces: Faces, embedder: Embedder, any_scaling: bool, is_fixed: bool) -> list[str]:
+def _suit_the_recogniser(run: Run, embedder: Embedder, is_fixed: bool, scaling_is_known: bool) -> list[str]:
     """Mend one thing at a time, until no variant does better. Each step gains on the same sample, so they end."""
-    notes = []
-    while variant := better_variant(faces, run.data.acquirer, embedder, scaling_is_known=not any_scaling):
+    faces, notes = run.data.dataset.faces, []
+    while variant := better_variant(faces, run.data.acquirer, embedder, scaling_is_known):
         if variant.kind in _OPTIONS:
             notes.append(_change_the_input(run, embedder.observer, variant, is_fixed))
         else:

@@ -9,14 +9,11 @@ from omegaconf import OmegaConf
 from ..analysis.comparisons import Comparisons, from_faces, from_scores, from_sets
 from ..analysis.study import Settings
 from ..arrays import Array, as_tensor
-from ..checks.labels import check_people, refuse_shared_photographs
-from ..confidence.judgement import Judgement
-from ..confidence.judging import find_copies, judge_faces, judge_table, refuse_seen
+from ..confidence.judging import judge_measured, judge_table, refuse_seen
 from ..confidence.parts import Parts
 from ..errors import FaceuqError
 from ..estimators import Estimator, LearnedQuality, Observer
 from ..estimators.builtin import InverseVariance, MagFaceQuality, Reading, Thumbnail
-from ..imaging.copies import are_copies, thumbnail
 from ..imaging.detection import Detector
 from ..imaging.status import Status, is_acquired
 from ..kernels import best_device
@@ -25,7 +22,7 @@ from ..protocols import only_paired
 from ..records import DataSet
 from ..uncertainty.covariance import correlated_uncertainty
 from ..uncertainty.dropout import Dropout
-from .checking import check_inputs, questions_labels
+from .checking import check_inputs, check_labels
 from .measuring import measure
 from .run import Run, build
 
@@ -84,7 +81,7 @@ def compare_pairs(run: Run, settings: Settings) -> Compared | None:
         unit_length = np.nanstd(norms) <= 1e-3 * np.nanmean(norms)
         informative = [] if unit_length else ["embedding_norm"]
         compared = _compare(dataset, measured, informative, settings, device, {"Recogniser": "embeddings"})
-        _check_labels(run, compared, measured)
+        check_labels(run, compared.dataset, compared.pairs, measured)
     if verifier:
         compared.pairs.judgement = judge_table(verifier, compared.pairs, dataset.distances)
     return compared
@@ -97,22 +94,6 @@ def _benchmark(run: Run, verifier: Parts | None, notes: list[str]) -> DataSet:
     if verifier and not run.config.allow_seen_people:
         refuse_seen(verifier, dataset.faces)
     return replace(dataset, notes=(*notes, *dataset.notes))
-
-
-def _check_labels(run: Run, compared: Compared, measured: dict[str, Array]) -> None:
-    """Where the pairs were made from the user's own people."""
-    if not questions_labels(run):
-        return
-    faces, embeddings = compared.dataset.faces, measured["embeddings"]
-
-    def same_photograph(first: int, second: int) -> bool:
-        if "photo" not in measured:
-            return np.array_equal(embeddings[first], embeddings[second])
-        return are_copies(*(thumbnail(run.data.picture(faces, row)) for row in (first, second)))
-
-    check_people(faces, embeddings, is_acquired(measured["status"]), measured.get("photo"))
-    if compared.dataset.templates is None:
-        refuse_shared_photographs(compared.pairs, same_photograph)
 
 
 def _compare(
@@ -243,7 +224,7 @@ def _from_images(run: Run, settings: Settings, verifier: Parts | None, device: t
         measured["probe"] = verifier.probe.quality(measured["descriptor"])
         names.append("probe")
     compared = _compare(replace(dataset, notes=(*dataset.notes, *notes)), measured, names, settings, device, about)
-    _check_labels(run, compared, measured)
+    check_labels(run, compared.dataset, compared.pairs, measured)
     table = compared.pairs
     if "features" in measured:
         features = as_tensor(measured["features"], device).nan_to_num()
@@ -253,17 +234,7 @@ def _from_images(run: Run, settings: Settings, verifier: Parts | None, device: t
     if verifier and dataset.templates:
         table.notes.append("The verifier was calibrated on single faces, so only its probe is used here, as a weight.")
     elif verifier and verifier.probe:
-        table.judgement = _judge_as_verify_does(verifier, table, measured)
+        table.judgement = judge_measured(verifier, table, measured)
     elif verifier:
         table.judgement = judge_table(verifier, table, distances=False)
     return replace(compared, from_images=True)
-
-
-def _judge_as_verify_does(verifier: Parts, table: Comparisons, measured: dict[str, Array]) -> Judgement:
-    judgement = judge_faces(verifier, table.index, table.scores, measured["descriptor"])
-    copies = find_copies(table.index, table.scores, judgement, measured["thumbnail"])
-    crowded = torch.logical_or(*table.per_side(measured["status"] == Status.ONE_OF_SEVERAL))
-    for doubtful, what in ((copies, "are one photograph twice"), (crowded, "have an image with several faces")):
-        if doubtful.any():
-            table.notes.append(f"The verifier reviews {int(doubtful.sum()):,} pairs that {what}, with a ratio of 1.")
-    return judgement.withheld(copies | crowded)

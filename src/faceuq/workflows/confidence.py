@@ -122,9 +122,14 @@ def _faces_per_second(run: Run, observer: Observer) -> float:
     return _MULTIPLICATIONS_PER_SECOND / max(1, views * work)
 
 
+def _has_own_list(dataset: DataSet) -> bool:
+    """A benchmark's list does not count, since it is too short to set a policy by."""
+    return dataset.pairs is not None and not dataset.official
+
+
 def _listed_pairs(dataset: DataSet, rows: Array) -> tuple[Tensor, Tensor] | None:
-    """The user's own pairs among these rows. A benchmark's list is too short to set a policy by."""
-    if dataset.pairs is None or dataset.official:
+    """The user's own pairs among these rows."""
+    if dataset.pairs is None or not _has_own_list(dataset):
         return None
     place = np.full(len(dataset.faces), -1)
     place[rows] = np.arange(len(rows))
@@ -151,17 +156,14 @@ def _from_images(run: Run, recipe: Recipe) -> Gathered | None:
     observer = Observer(run.recognizer, mirror=config.mirror, fast=config.fast)
     notes = [*check_inputs(run, observer), *data.dataset.notes]
     everyone = data.dataset.faces
-    if data.dataset.pairs is not None and not data.dataset.official:  # each listed pair counts
+    if _has_own_list(data.dataset):  # each listed pair counts
         recipe = replace(recipe, per_person=len(everyone))
     wanted = recipe.copies if data.degradation else 0
-    affordable = min(recipe.seconds * _faces_per_second(run, observer), recipe.max_faces * (1 + wanted))
-    rows = _choose(
-        require_people(everyone),
-        recipe,
-        min(recipe.max_faces, max(1, int(affordable / (1 + min(1, wanted))))),
-        config.seed,
-    )
-    faces, copies = everyone.take(rows), min(wanted, max(0, int(affordable / len(rows)) - 1))
+    affordable = int(min(recipe.seconds * _faces_per_second(run, observer), recipe.max_faces * (1 + wanted)))
+    least_views = 2 if wanted else 1  # more faces are worth more than further copies of each
+    most_faces = min(recipe.max_faces, max(1, affordable // least_views))
+    rows = _choose(require_people(everyone), recipe, most_faces, config.seed)
+    faces, copies = everyone.take(rows), min(wanted, max(0, affordable // len(rows) - 1))
     readings = {name: Reading(name) for name in ("embeddings", "stages")}
     measured = [
         measure(run, faces, observer, readings, data.degradation if copy else None, config.seed + copy)
@@ -171,7 +173,7 @@ def _from_images(run: Run, recipe: Recipe) -> Gathered | None:
         as_given = measured[0]
         usable = is_acquired(as_given["status"]) & np.isfinite(as_given["embeddings"]).all(axis=1)
         check_people(faces, as_given["embeddings"], usable, as_given["photo"])
-    some = faces.take(np.arange(0, len(faces), max(1, len(faces) // min(_NON_FACES, max(1, int(affordable / 8))))))
+    some = faces.take(np.arange(0, len(faces), max(1, len(faces) // min(_NON_FACES, max(1, affordable // 8)))))
     non_faces = measure(run, some, observer, readings, NonFaces(), config.seed)["stages"]
     if not run.leads:
         return None

@@ -53,7 +53,8 @@ def trainer_options(settings: DictConfig) -> dict[str, Any]:
     }
     options: dict[str, Any] = {key: value for key, value in automatic.items() if settings.get(key) == "auto"}
     plugins: list[Any] = []
-    if on_gpu and distributed if settings.sync_batchnorm == "auto" else settings.sync_batchnorm:
+    is_auto = settings.sync_batchnorm == "auto"
+    if (is_auto and on_gpu and distributed) or settings.sync_batchnorm is True:
         plugins.append(SyncBatchNorm())
     # SLURM has started one process, and Lightning would wait for it to start the others.
     if os.environ.get("SLURM_NTASKS") == "1" and "TORCHELASTIC_RUN_ID" not in os.environ:

@@ -1,6 +1,7 @@
 """A run's working folder: the record of its settings, its checkpoints and its logs."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -93,6 +94,8 @@ class WorkingFolder:
         """Remove what earlier runs wrote, and nothing else."""
         for file in list(self.files()):
             file.unlink()
+            with suppress(OSError):  # it holds something else
+                file.parent.rmdir()
 
     def record(self, inputs: str | None, finished: bool) -> None:
         """Note this run's settings, in place of the last one's."""
