@@ -8,6 +8,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+import pyarrow as pa
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
@@ -91,6 +92,7 @@ class FaceDataModule(LightningDataModule):
             dataset = with_embeddings(dataset, self._embeddings)
         for name, path in self._qualities.items():
             dataset = with_qualities(dataset, name, path)
+        pa.default_memory_pool().release_unused()  # parsing a long list takes gigabytes, which Arrow would keep
         return dataset
 
     @cached_property

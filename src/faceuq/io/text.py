@@ -48,8 +48,17 @@ def _refuse_several_members(path: Path) -> None:
         raise FaceuqError(f"{path} holds several files ({', '.join(names[:5])}). Unpack the one to read.")
 
 
+def _check_size(path: Path, size: int) -> None:
+    if size > limits.TEXT_BYTES:
+        raise FaceuqError(
+            f"{path} holds more than the limit of {limits.TEXT_BYTES:,} bytes of text. Split it, or save it as Parquet."
+        )
+
+
 def _unpacked(path: Path) -> bytes:
-    compression = fsspec.utils.infer_compression(path.name)
+    if (compression := fsspec.utils.infer_compression(path.name)) is None:
+        _check_size(path, path.stat().st_size)
+        return path.read_bytes()
     content = io.BytesIO()
     with path.open("rb") as stored:
         try:
@@ -58,11 +67,7 @@ def _unpacked(path: Path) -> bytes:
             file = fsspec.compression.compr[compression](stored, mode="rb")
             while block := file.read(_BLOCK_BYTES):
                 content.write(block)
-                if content.tell() > limits.TEXT_BYTES:
-                    raise FaceuqError(
-                        f"{path} holds more than the limit of {limits.TEXT_BYTES:,} bytes of text. Split it, or save it"
-                        " as Parquet."
-                    )
+                _check_size(path, content.tell())
         except (OSError, EOFError, IndexError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
             raise FaceuqError(f"{path} is damaged or incomplete ({error}).") from error
     return content.getvalue()
