@@ -92,7 +92,7 @@ class FaceDataModule(LightningDataModule):
             dataset = with_embeddings(dataset, self._embeddings)
         for name, path in self._qualities.items():
             dataset = with_qualities(dataset, name, path)
-        pa.default_memory_pool().release_unused()  # parsing a long list takes gigabytes, which Arrow would keep
+        pa.default_memory_pool().release_unused()  # of the tables that were read, and are no longer needed
         return dataset
 
     @cached_property

@@ -67,12 +67,17 @@ def _read_body(text: Text, lines: Sequence[Line], separator: str, names: list[st
     if not lines:
         raise FaceuqError(f"{text.path} has a heading but no rows.")
     width = len(names)
-    if len(text.data) > limits.PAIRS:  # a long file's rows are counted before they are parsed
+    could_pass_the_limit = len(text.data) > limits.PAIRS * (width + 1)
+    if could_pass_the_limit:
         limits.check_pairs(text.data.count(b"\n"), f"Split {text.path}.")
     columns = _regular_rows(text, lines[0], separator, width, kind)
     if columns is None and kind != pa.string():
         columns = _regular_rows(text, lines[0], separator, width, pa.string())
-    return Table(text.path, lines[0].number, columns or _any_rows(text, lines[0], separator, width), names)
+    table = Table(text.path, lines[0].number, columns or _any_rows(text, lines[0], separator, width), names)
+    if not could_pass_the_limit:
+        limits.check_pairs(len(table), f"Split {text.path}.")
+    pa.default_memory_pool().release_unused()  # parsing a long list takes gigabytes, which Arrow would keep
+    return table
 
 
 def _read_parquet(path: Path, schema: Schema) -> Table:
