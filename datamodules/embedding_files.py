@@ -5,7 +5,7 @@ import zipfile
 import zlib
 from collections import Counter
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -91,6 +91,8 @@ def read_embeddings(path: StrPath) -> StoredEmbeddings:
             f"{file} must have one name and one person for each of its {len(stored.embeddings):,} embeddings."
         )
     _refuse_labels_among_the_dimensions(stored)
+    if stored.names is not None and stored.people is not None and len(pc.unique(stored.people)) == len(stored.people):
+        return replace(stored, people=None)  # ids that never repeat are the rows' own
     return stored
 
 

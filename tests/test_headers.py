@@ -7,6 +7,7 @@ from helpers import evaluate, random_embeddings, random_scores, write_face, writ
 
 from faceuq import FaceuqError
 from faceuq.datamodules import Embeddings, Folders, PairList, Scores
+from faceuq.datamodules.ijb import read_template_pairs
 from faceuq.imaging.crops import TEMPLATE
 
 SCORES, MATED = [0.75, 0.125, 0.5], [True, False, False]
@@ -49,6 +50,7 @@ def test_a_score_tables_columns_are_found(tmp_path, lines):
         (["who,whom,value,verdict", "a,a,0.75,1", "a,b,0.125,0"], "line 1: the header .* does not say which"),
         (["who whom value verdict", "a a 0.75 1", "a b 0.125 0"], "line 1: the header"),
         (["label,my_model", "Yes,#DIV/0!", "0,0.125"], "line 2: .* not a number"),
+        (["0.75,1", "0.5,0", "score,mated", "0.125,0"], "line [13]: "),
         (["score,decision", "0.75,1", "0.125,0"], "line 1: the header"),
         (["a,a,0.75,1", "a,b,0.125,0"], "last column holds labels"),
         (["reference,probe,score,mated", "a,b,0.7,1", "b,a,0.7,0"], "line 3: .* mated on another line"),
@@ -111,6 +113,13 @@ def test_a_pair_lists_columns_are_found(tmp_path, lines):
     assert dataset.pairs.mated.tolist() == [True, False]
 
 
+def test_no_row_is_taken_for_a_header(tmp_path):
+    worded = write_lines(tmp_path / "p.csv", "c,d,same", "a,b,same", "1,2,genuine", "a,c,different")
+    assert PairList(worded).dataset.pairs.mated.tolist() == [True, True, True, False]
+    numbered = write_lines(tmp_path / "match.csv", "1,2", "2,1", "0,1")
+    assert read_template_pairs(numbered, np.arange(3), labelled=False)[0].tolist() == [[1, 2], [2, 1], [0, 1]]
+
+
 def test_a_pair_lists_groups_are_used(tmp_path, faces, recognizer):
     names = [file.relative_to(faces) for file in sorted(faces.glob("*/0[01].jpg"))]
     rows = [
@@ -126,7 +135,12 @@ def test_a_pair_lists_groups_are_used(tmp_path, faces, recognizer):
 def embedding_table(tmp_path, columns, **options):
     rows, person = random_embeddings()
     table = pd.DataFrame(rows).add_prefix(options.pop("prefix", "f"))
-    given = {"name": [f"p{who}/{at}.jpg" for at, who in enumerate(person)], "label": person, "blur": person / 7}
+    given = {
+        "name": [f"p{who}/{at}.jpg" for at, who in enumerate(person)],
+        "label": person,
+        "blur": person / 7,
+        "id": range(len(rows)),
+    }
     for name in reversed(columns):
         table.insert(0, name, given[name])
     table.to_csv(tmp_path / "e.csv", **{"index": False} | options)
@@ -139,6 +153,7 @@ def embedding_table(tmp_path, columns, **options):
         (["name", "label"], {}),
         (["label"], {"prefix": "dim_", "index": True}),
         (["blur", "name"], {}),
+        (["id", "name"], {}),
         (["name"], {"prefix": ""}),
         (["name"], {"header": False}),
     ],

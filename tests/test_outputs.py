@@ -233,6 +233,9 @@ def test_a_list_of_files_cannot_reach_outside_its_folder(tmp_path):
     listing["files"] |= dict.fromkeys(("../mine", str(own)), listing["files"]["done"])
     (tmp_path / "out/.faceuq/job.json").write_text(json.dumps(listing))
     publish(tmp_path / "out", "new", ["done"])
+    plan = json.dumps(listing | {"files": {"mine": ""}, "replaces": {}})
+    write_lines(tmp_path / "out/.faceuq/job.ready/plan.json", plan).with_name("new").symlink_to(tmp_path)
+    complete_interrupted(tmp_path / "out")
     assert own.exists()
 
 

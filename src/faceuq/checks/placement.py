@@ -18,6 +18,7 @@ from .sampling import SEED
 _SAMPLE = 48
 _LEAST_SEEN = 5  # faces, to say anything about the rest
 _STRAY_SHARE = 0.1  # of given places that may lie outside their image
+_ASTRAY = {"landmarks": 0.1, "boxes": 0.25}  # from the detected points, as a share of the face's size
 _UNALIGNED = 0.0625  # the median offset, as a share of the crop: 0.02 for aligned faces, and 0.04 for profiles
 
 
@@ -72,7 +73,7 @@ def _refuse_wrong_places(seen: list[_Seen], what: str) -> None:
     if len(outside) > max(1, _STRAY_SHARE * len(given)):
         raise FaceuqError(f"Many of the {what} lie outside their image, as in {outside[0]}. {remedy}")
     measured = [each for each in given if each.given_offset is not None]
-    astray = [each.name for each in measured if (each.given_offset or 0) > 2 * MISPLACED]
+    astray = [each.name for each in measured if (each.given_offset or 0) > _ASTRAY[what]]
     if len(astray) >= _LEAST_SEEN and 2 * len(astray) > len(given):
         raise FaceuqError(
             f"Most of the {what} do not lie on the upright face in their image, as in {astray[0]}. {remedy}"

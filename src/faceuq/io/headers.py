@@ -17,7 +17,7 @@ _MOST_LOGGED = 3
 ANY = "..."  # in a layout: any number of further columns
 
 # These often mean something else, such as a system's own decision, and so give way to any other name for the column.
-_VAGUE = frozenset(["match", "ismatch", "matched", "target", "class", "y", "name", "id"])
+_VAGUE = frozenset(["match", "ismatch", "matched", "target", "class", "y", "name", "id", "ids"])
 
 
 def _letters(name: str) -> str:
@@ -37,7 +37,8 @@ class Schema:
     @cached_property
     def _meanings(self) -> dict[str, str]:
         proper = {name: name for layout in self.named for name in layout}
-        return {_letters(heading): name for heading, name in (dict(self.aliases) | proper).items()}
+        meanings = {_letters(heading): name for heading, name in (dict(self.aliases) | proper).items()}
+        return {heading: name for heading, name in meanings.items() if not heading.isdigit()}
 
     def knows(self, heading: str) -> bool:
         """Whether this is a name for one of the columns."""
@@ -97,6 +98,14 @@ def _completed(names: list[str], row: Sequence[str], separator: str, schema: Sch
     return names
 
 
+def _follows_a_row(lines: Sequence[Line], position: int, separator: str) -> bool:
+    """Such a line is no header, or the rows above it would be lost."""
+    if position == 0 or lines[position - 1].number + 1 < lines[position].number:
+        return False
+    above, width = lines[position - 1], len(lines[position].fields(separator))
+    return len(above.fields(separator)) == width and not _is_heading(above, separator, width)
+
+
 def find_header(lines: Sequence[Line], schema: Schema) -> Header | None:
     """The first line that names the columns that the reader needs."""
     for position, line in enumerate(lines):
@@ -109,7 +118,7 @@ def find_header(lines: Sequence[Line], schema: Schema) -> Header | None:
             row = lines[min(position + 1, len(lines) - 1)].fields(separator)
             names = _completed(schema.names(headings), row, separator, schema)
             is_prose = separator == " " and len(names) != len(row)
-            if schema.is_met_by(names) and not is_prose:
+            if schema.is_met_by(names) and not is_prose and not _follows_a_row(lines, position, separator):
                 return Header(position, separator, names)
     return None
 

@@ -89,12 +89,13 @@ class Output:
 
     def _tidy(self) -> None:
         """Complete an exchange that was cut short, and drop all that is unfinished."""
-        if (self._ready / _PLAN).exists():
+        if (self._ready / _PLAN).exists() and self._is_inside(f"{STATE}/{self._ready.name}"):
             self._exchange(self._plan(interrupted=True))
         for unfinished in (self._partial, self._ready, self.scratch):
             shutil.rmtree(unfinished, ignore_errors=True)
         remove_left_overs(self.folder)
-        remove_left_overs(self.folder / "plots")
+        if self._is_inside("plots"):
+            remove_left_overs(self.folder / "plots")
 
     def own_files(self) -> list[str]:
         """The files here that this job wrote, and that are still as it wrote them. The marker comes first."""
@@ -158,7 +159,8 @@ class Output:
     def _plan(self, interrupted: bool = False) -> tuple[list[str], list[str]]:
         """The old files that have yet to go, and the new ones that have yet to come."""
         plan = load_document(self._ready / _PLAN, "outputs")
-        new = [name for name in plan["files"] if (self._ready / "new" / name).exists()]
+        staged = {name: f"{STATE}/{self._ready.name}/new/{name}" for name in plan["files"]}
+        new = [name for name, place in staged.items() if self._is_inside(place) and (self.folder / place).exists()]
         old = [name for name in plan["replaces"] if name in new or name not in plan["files"]]
         if interrupted:  # the folder may have changed since
             old = [name for name in old if self._holds(name, plan["replaces"][name])]
