@@ -27,7 +27,7 @@ def _evaluate(arguments: list[str]) -> tuple[float, float]:
 
         return call
 
-    checks = {name: clocked(getattr(comparing, name)) for name in ("check_inputs", "check_labels")}
+    checks = {name: clocked(getattr(comparing, name)) for name in ("check_inputs", "check_measured")}
     sys.argv[1:] = arguments
     with mock.patch.multiple(comparing, **checks), redirect_stdout(StringIO()):  # type: ignore[call-overload]
         return timed(scripts.evaluate)[0], sum(spent)

@@ -133,6 +133,22 @@ def test_a_person_who_is_several_is_refused(tmp_path, name):
         evaluate(tmp_path / "out", "data=embeddings", f"data.path={tmp_path / 'e.npz'}")
 
 
+@pytest.mark.parametrize("split", [1, 40])
+def test_a_person_under_two_names_is_refused(tmp_path, split):
+    rows, person = random_embeddings(40, 6, noise=0.3)
+    names = [f"p{who}b/{at}.jpg" if who < split and at % 2 else f"p{who}/{at}.jpg" for at, who in enumerate(person)]
+    np.savez(tmp_path / "e.npz", embeddings=rows, names=names)
+    with pytest.raises(SystemExit, match=r"'p\d+' and 'p\d+b' seem to be one person"):
+        evaluate(tmp_path / "out", "data=embeddings", f"data.path={tmp_path / 'e.npz'}")
+
+
+def test_a_few_turned_crops_among_many_are_named(tmp_path, toy):
+    images = patterns()
+    images |= {name: images[name][::-1, ::-1] for name in ("p3/1.png", "p9/0.png")}
+    with pytest.raises(SystemExit, match=r"such as p[39]/[01].png and p[39]/[01].png"):
+        evaluate(tmp_path / "out", *write_images(tmp_path / "faces", images), *toy)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_video_frames_under_a_weak_recogniser_are_hard_but_honest(tmp_path, seed):
     rng, frame = np.random.default_rng(seed), np.arange(600)

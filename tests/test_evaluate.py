@@ -85,6 +85,7 @@ def embedded(monkeypatch):
     """The number of faces in each pass through a recogniser, apart from those of the checks."""
     sizes, original = [], Observation._run_trunk
     monkeypatch.setattr("faceuq.workflows.checking.better_variant", lambda *_, **__: None)
+    monkeypatch.setattr("faceuq.workflows.checking.refuse_strays", lambda *_: None)
     monkeypatch.setattr(
         Observation,
         "_run_trunk",

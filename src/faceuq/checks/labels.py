@@ -10,23 +10,26 @@ from ..analysis.comparisons import Comparisons
 from ..arrays import Array
 from ..errors import FaceuqError
 from ..records import Faces
-from .sampling import SEED, members, some_of_each, to_unit_length
+from .population import Population
+from .sampling import SEED, members, some_of_each
 
 ESCAPE = "If the input is right as it is, pass check_inputs=false."
 
-_MOST_PEOPLE, _MOST_FACES, _OUTSIDERS = 150, 60, 1000  # in the sample
+_MOST_PEOPLE, _MOST_FACES = 150, 60  # in a sample
 _LEAST_FACES, _LEAST_IN_A_CROWD = 4, 8
 _MATERIAL = 0.02  # of the mated pairs: a public data set has a wrong label here and there, which moves no figure
+_MATERIAL_NON_MATED = 2.5e-4  # of those pairs: a quarter of the false matches that the usual threshold allows
 _CLOSEST_PAIRS = 10
 
-# Scores, in standard deviations above the mean score of strangers.
+# Standard scores.
 _CHANCE = 0.5
 _STRANGERS, _DOUBTFUL = 1.5, 3.0
+_SAME = 5.5
 _DISTINCT = 2.0  # a group's own score above its best to any outsider. Poor faces resemble all other poor faces.
 
 
 class _Person(NamedTuple):
-    rows: Array  # of the sample's faces
+    rows: Array  # the places of a sample of their faces
     scores: Array  # between them
     to_outsiders: Array
 
@@ -49,32 +52,22 @@ class _Person(NamedTuple):
         return leaders
 
 
-def _sample(person: Array, embeddings: Array, usable: Array) -> dict[int, _Person]:
+def _sample(population: Population) -> dict[int, _Person]:
     """The people with most faces, who have most of the mated pairs."""
-    rng = np.random.default_rng(SEED)
-    rows = np.flatnonzero(usable)
-    groups = sorted((rows[inside] for inside in members(person[rows])), key=len, reverse=True)
-    if len(groups) < 2 or not len(groups[1]):
-        return {}
-    others = rng.choice(rows, min(_OUTSIDERS, len(rows)), replace=False)
-    outsiders = to_unit_length(embeddings[others])
-    strangers = (outsiders @ outsiders.T)[person[others][:, None] != person[others]]
-    if not len(strangers) or not strangers.std():
-        return {}
-    mean, spread = strangers.mean(), strangers.std()
+    rng, outsiders = np.random.default_rng(SEED), population.units[population.outsiders]
     people = {}
-    for group in (group for group in groups[:_MOST_PEOPLE] if len(group) >= _LEAST_FACES):
-        own, who = some_of_each([group], _MOST_FACES, rng), int(person[group[0]])
-        units = to_unit_length(embeddings[own])
-        to_outsiders = (units @ outsiders.T)[:, person[others] != who]
-        people[who] = _Person(own, (units @ units.T - mean) / spread, (to_outsiders - mean) / spread)
+    for group in sorted(members(population.person), key=len, reverse=True)[:_MOST_PEOPLE]:
+        if len(group) >= _LEAST_FACES:
+            own, who = some_of_each([group], _MOST_FACES, rng), int(population.person[group[0]])
+            units = population.units[own]
+            to_outsiders = (units @ outsiders.T)[:, population.person[population.outsiders] != who]
+            people[who] = _Person(own, population.standard(units @ units.T), population.standard(to_outsiders))
     return people
 
 
-def _refuse_mixed_people(faces: Faces, embeddings: Array, usable: Array) -> None:
+def _refuse_mixed_people(population: Population) -> None:
     """Stop if enough of the mated pairs are of people whose faces show more than one person."""
-    assert faces.person is not None
-    people = _sample(faces.person, embeddings, usable)
+    people = _sample(population)
     if not people:
         return
     split = {who: groups for who, each in people.items() if len(groups := each.distinct_groups(_STRANGERS)) > 1}
@@ -86,18 +79,41 @@ def _refuse_mixed_people(faces: Faces, embeddings: Array, usable: Array) -> None
             if len(each.rows) >= _LEAST_IN_A_CROWD and each.median < _CHANCE:
                 least_alike = np.unravel_index(each.scores.argmin(), each.scores.shape)
                 split.setdefault(who, each.rows[list(least_alike)].tolist())
-    sizes = np.bincount(faces.person[usable])
-    pairs = sizes * (sizes - 1) // 2
+    pairs = population.sizes * (population.sizes - 1) // 2
     if not split or pairs[list(split)].sum() < _MATERIAL * pairs.sum():
         return
     worst = max(split, key=lambda who: pairs[who])
-    one, other = faces.names.take(split[worst][:2]).to_pylist()
-    name = worst if faces.people is None else faces.people[worst].as_py()
+    one, other = map(population.name, split[worst][:2])
+    name = population.person_name(worst)
     more = f" So do {len(split) - 1:,} more." if len(split) > 1 else ""
     raise FaceuqError(
         f"The faces of {name!r} show more than one person, such as {one} and {other}.{more} Give each person a folder"
         f" or an id of their own. {ESCAPE}"
     )
+
+
+def _refuse_doubled_people(population: Population) -> None:
+    """Stop if enough of the non-mated pairs are between two names of one person."""
+    sizes = population.sizes
+    people = np.flatnonzero(sizes)
+    sample = np.random.default_rng(SEED).permutation(people[sizes[people] > 1])[:_MOST_PEOPLE]
+    if len(people) < _LEAST_FACES or not len(sample):
+        return
+    means = population.sums / sizes.clip(min=1)[:, None]
+    scores = population.standard(means[sample] @ means.T)
+    scores[np.arange(len(sample)), sample] = -np.inf
+    third, best = np.partition(scores, -2, axis=1)[:, -2:].T
+    double = scores.argmax(axis=1)
+    doubled = (best > _SAME) & (best - third > _DISTINCT)
+    # Both count each pair from either side.
+    spoilt = (sizes[sample] * sizes[double])[doubled].sum()
+    if spoilt > _MATERIAL_NON_MATED * (sizes[sample] * (sizes.sum() - sizes[sample])).sum():
+        clearest = int(np.where(doubled, best, -np.inf).argmax())
+        one, other = sorted(population.person_name(int(who)) for who in (sample[clearest], double[clearest]))
+        raise FaceuqError(
+            f"{one!r} and {other!r} seem to be one person, whose pairs would count as false matches. Give each person"
+            f" one folder or id. {ESCAPE}"
+        )
 
 
 def _refuse_copy(faces: Faces, first: int, second: int) -> None:
@@ -111,21 +127,22 @@ def _refuse_copy(faces: Faces, first: int, second: int) -> None:
         )
 
 
-def _refuse_shared_files(faces: Faces, photo: Array, usable: Array) -> None:
-    """Stop if two people have the same file, by its hash."""
+def _refuse_shared_files(faces: Faces, photo: Array, rows: Array) -> None:
+    """Stop if two people have the same file among these rows, by its hash."""
     assert faces.person is not None
-    rows = np.flatnonzero(usable)
     rows = rows[np.argsort(photo[rows], kind="stable")]
     first, second = rows[:-1], rows[1:]
     for at in np.flatnonzero((photo[first] == photo[second]) & (faces.person[first] != faces.person[second])):
         _refuse_copy(faces, first[at], second[at])
 
 
-def check_people(faces: Faces, embeddings: Array, usable: Array, photo: Array | None) -> None:
-    """Stop if a file is under two people, or two people are under one name. `usable` marks the acquired faces."""
+def check_people(population: Population, photo: Array | None) -> None:
+    """Stop unless names and people correspond one to one. `photo` is each file's hash."""
     if photo is not None:
-        _refuse_shared_files(faces, photo, usable)
-    _refuse_mixed_people(faces, embeddings, usable)
+        _refuse_shared_files(population.faces, photo, population.rows)
+    if population.has_a_scale:
+        _refuse_mixed_people(population)
+        _refuse_doubled_people(population)
 
 
 def refuse_shared_photographs(pairs: Comparisons, are_copies: Callable[[int, int], bool]) -> None:

@@ -16,6 +16,7 @@ from ..records import Faces
 from .sampling import SEED
 
 _SAMPLE = 48
+_FEW = 500  # faces: in so small a set each one counts, and all are looked at
 _LEAST_SEEN = 5  # faces, to say anything about the rest
 _STRAY_SHARE = 0.1  # of given places that may lie outside their image
 _ASTRAY = {"landmarks": 0.1, "boxes": 0.25}  # from the detected points, as a share of the face's size
@@ -89,7 +90,7 @@ def check_placement(faces: Faces, acquirer: Acquirer, wants_template: bool) -> t
         return acquirer, []
     if not acquirer.detector.is_at_hand and faces.landmarks is None and faces.boxes is None:
         return acquirer, []
-    rows = np.random.default_rng(SEED).choice(len(faces), min(_SAMPLE, len(faces)), replace=False)
+    rows = np.random.default_rng(SEED).choice(len(faces), len(faces) if len(faces) <= _FEW else _SAMPLE, replace=False)
     seen = in_threads(partial(_look, faces, acquirer), rows.tolist())
     _refuse_wrong_places(seen, "boxes" if faces.landmarks is None else "landmarks")
     offsets = [each.crop_offset for each in seen if each.crop_offset is not None and wants_template]

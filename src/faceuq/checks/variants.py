@@ -61,6 +61,11 @@ class Variant:
         return np.rot90(crops, self.turns, axes=(1, 2))
 
 
+def other_cuts(given: Preprocessing) -> list[Variant]:
+    """The variants that would mend a crop that is not aligned or not upright."""
+    return [Variant(Kind.ZOOMED, given), *(Variant(Kind.TURNED, given, turns) for turns in (1, 2, 3))]
+
+
 def _separations(units: Array, person: Array) -> Array:
     """One for each person. A recogniser whose output is constant or not finite separates nobody."""
     units = np.nan_to_num(units).astype(np.float64)
@@ -134,8 +139,7 @@ def _variants(sample: _Sample, given: Preprocessing, scaling_is_known: bool) -> 
             if not np.allclose([mean, std], [given.mean, given.std], rtol=0.02):
                 yield Variant(Kind.SCALING, replace(given, mean=mean, std=std))
     if is_poor:
-        yield Variant(Kind.ZOOMED, given)
-        yield from (Variant(Kind.TURNED, given, turns) for turns in (1, 2, 3))
+        yield from other_cuts(given)
     if is_poor and (sample.faces.landmarks is not None or sample.faces.boxes is not None):
         yield Variant(Kind.CENTRED, given)
 

@@ -9,13 +9,15 @@ from ..arrays import Array
 from ..checks.folders import find_person_folder
 from ..checks.labels import ESCAPE, check_people, refuse_shared_photographs
 from ..checks.placement import check_placement
+from ..checks.population import Population
 from ..checks.sampling import Embed, Embedder, to_unit_length
+from ..checks.strays import refuse_strays
 from ..checks.variants import Kind, Variant, better_variant
 from ..errors import FaceuqError
 from ..estimators import Observer
 from ..imaging.acquisition import wants_template
 from ..imaging.copies import are_copies, thumbnail
-from ..imaging.status import is_acquired
+from ..imaging.status import Status, is_acquired
 from ..io.cache_folder import cache_folder
 from ..records import DataSet, Faces
 from .run import Run
@@ -39,7 +41,7 @@ def check_inputs(run: Run, observer: Observer | None, name: str | None = None) -
         data.acquirer = data.acquirer.but(refines_boxes=True)
     if not run.config.check_inputs:
         return []
-    embedder = Embedder(observer, cache_folder("faces") if run.config.cache else None)
+    embedder = _embedder(run, observer)
     data.acquirer, notes = check_placement(data.stored.faces, data.acquirer, needs_template)
     notes += _find_the_people(run, embedder)
     return notes + _suit_the_recogniser(run, embedder, is_fixed, scaling_is_known=is_fixed or name not in _ANY_MODEL)
@@ -50,20 +52,31 @@ def questions_labels(run: Run) -> bool:
     return run.config.check_inputs and not run.data.published and run.data.dataset.pairs is None
 
 
-def check_labels(run: Run, dataset: DataSet, pairs: Comparisons, measured: dict[str, Array]) -> None:
-    """Stop if an evaluation's measurements show that its people are not each one person."""
-    if not questions_labels(run):
-        return
+def check_measured(
+    run: Run, dataset: DataSet, pairs: Comparisons, measured: dict[str, Array], observer: Observer | None = None
+) -> None:
+    """Stop if an evaluation's measurements show wrong labels, or stray crops. A benchmark's are taken as they are."""
     faces, embeddings = dataset.faces, measured["embeddings"]
+    if not run.config.check_inputs or run.data.published or faces.person is None:
+        return
 
     def same_photograph(first: int, second: int) -> bool:
-        if "photo" not in measured:
+        if observer is None:
             return np.array_equal(embeddings[first], embeddings[second])
         return are_copies(*(thumbnail(run.data.picture(faces, row)) for row in (first, second)))
 
-    check_people(faces, embeddings, is_acquired(measured["status"]), measured.get("photo"))
-    if dataset.templates is None:
-        refuse_shared_photographs(pairs, same_photograph)
+    population = Population(faces, embeddings, is_acquired(measured["status"]))
+    if observer and population.has_a_scale and not run.data.degradation:
+        as_stored = measured["status"] <= Status.RESIZED_AS_ALIGNED
+        refuse_strays(population, as_stored, run.data.acquirer, _embedder(run, observer))
+    if questions_labels(run):
+        if dataset.templates is None:
+            refuse_shared_photographs(pairs, same_photograph)
+        check_people(population, measured.get("photo"))
+
+
+def _embedder(run: Run, observer: Observer) -> Embedder:
+    return Embedder(observer, cache_folder("faces") if run.config.cache else None)
 
 
 def _find_the_people(run: Run, embedder: Embedder | None) -> list[str]:

@@ -22,7 +22,7 @@ from ..protocols import only_paired
 from ..records import DataSet
 from ..uncertainty.covariance import correlated_uncertainty
 from ..uncertainty.dropout import Dropout
-from .checking import check_inputs, check_labels
+from .checking import check_inputs, check_measured
 from .measuring import measure
 from .run import Run, build
 
@@ -81,7 +81,7 @@ def compare_pairs(run: Run, settings: Settings) -> Compared | None:
         unit_length = np.nanstd(norms) <= 1e-3 * np.nanmean(norms)
         informative = [] if unit_length else ["embedding_norm"]
         compared = _compare(dataset, measured, informative, settings, device, {"Recogniser": "embeddings"})
-        check_labels(run, compared.dataset, compared.pairs, measured)
+        check_measured(run, compared.dataset, compared.pairs, measured)
     if verifier:
         compared.pairs.judgement = judge_table(verifier, compared.pairs, dataset.distances)
     return compared
@@ -224,7 +224,7 @@ def _from_images(run: Run, settings: Settings, verifier: Parts | None, device: t
         measured["probe"] = verifier.probe.quality(measured["descriptor"])
         names.append("probe")
     compared = _compare(replace(dataset, notes=(*dataset.notes, *notes)), measured, names, settings, device, about)
-    check_labels(run, compared.dataset, compared.pairs, measured)
+    check_measured(run, compared.dataset, compared.pairs, measured, observer)
     table = compared.pairs
     if "features" in measured:
         features = as_tensor(measured["features"], device).nan_to_num()

@@ -15,6 +15,7 @@ from ..analysis.fitted import summarise
 from ..analysis.study import check_scores
 from ..arrays import Array
 from ..checks.labels import check_people
+from ..checks.population import Population
 from ..confidence.cross_fitting import FOLDS, Recipe, Sample, fit_calibrator, folds_of, sample_from_views
 from ..confidence.judging import table_evidence
 from ..confidence.parts import Parts, Settings, hash_names
@@ -172,7 +173,7 @@ def _from_images(run: Run, recipe: Recipe) -> Gathered | None:
     if questions_labels(run):
         as_given = measured[0]
         usable = is_acquired(as_given["status"]) & np.isfinite(as_given["embeddings"]).all(axis=1)
-        check_people(faces, as_given["embeddings"], usable, as_given["photo"])
+        check_people(Population(faces, as_given["embeddings"], usable), as_given["photo"])
     some = faces.take(np.arange(0, len(faces), max(1, len(faces) // min(_NON_FACES, max(1, affordable // 8)))))
     non_faces = measure(run, some, observer, readings, NonFaces(), config.seed)["stages"]
     if not run.leads:
