@@ -18,7 +18,7 @@ from test_recognizers import CHECKPOINTS, Weights, export
 import faceuq
 from faceuq import FaceuqError, Verifier, metrics
 from faceuq.analysis.ranking import Contest
-from faceuq.analysis.results import percent
+from faceuq.analysis.results import percent, percent_interval
 from faceuq.confidence import cross_fitting
 from faceuq.datamodules import IJB, Degradation
 from faceuq.lightning_modules import FaceClassifier
@@ -108,6 +108,11 @@ def test_a_verdict_agrees_with_its_p_value(gap, noise, words):
 def test_no_share_is_rounded_to_nothing_or_everything():
     shares = [0, 1e-30, 2.5e-8, 0.12345, 0.99999, 1]
     assert list(map(percent, shares)) == ["0%", "under 0.0000001%", "0.0000025%", "12.3%", "over 99.9%", "100%"]
+
+
+def test_an_interval_starts_at_nothing_only_if_its_lower_end_is_negligible():
+    assert percent_interval(2e-8, 0.09) == "0% to 9%"
+    assert percent_interval(1e-7, 3e-5) == "0.00001% to 0.003%"
 
 
 @pytest.mark.parametrize("faces", [70, 125, 3000])

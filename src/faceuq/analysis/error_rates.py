@@ -8,7 +8,7 @@ import torch
 from ..kernels import select
 from ..metrics.intervals import rate_interval
 from ..metrics.operating_points import ScoreDistributions, accuracy
-from .results import Chart, Finding, Section, Series, Table, label, percent
+from .results import Chart, Finding, Section, Series, Table, label, percent, percent_interval
 from .study import Study
 
 
@@ -65,11 +65,11 @@ def error_rates(study: Study) -> Section:
         "eer": eer,
     }
 
-    low, high = map(percent, points[0]["fnmr_interval"])
+    interval = percent_interval(*points[0]["fnmr_interval"])
     findings = [
         Finding(
             "headline",
-            f"The recogniser misses {percent(study.point.fnmr)} of true matches (95% interval {low} to {high}) "
+            f"The recogniser misses {percent(study.point.fnmr)} of true matches (95% interval {interval}) "
             f"when it accepts {percent(study.point.fmr)} of false ones.",
         )
     ]

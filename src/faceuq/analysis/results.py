@@ -9,6 +9,7 @@ import numpy as np
 from ..arrays import Array, Values, as_array
 
 _LEAST_SHARE, _NEARLY_ALL = 1e-9, 0.999
+_NEGLIGIBLE = 1e-3  # the lower end of an interval, as a share of its upper end
 _LABELS = {
     "pcnet": "PCNet",
     "magface": "MagFace's quality",
@@ -32,6 +33,11 @@ def percent(share: float) -> str:
     if _NEARLY_ALL < share < 1:
         return f"over {percent(_NEARLY_ALL)}"
     return np.format_float_positional(100 * share, precision=3, fractional=False, trim="-") + "%"
+
+
+def percent_interval(low: float, high: float) -> str:
+    """A lower end that is as good as nothing is rounded down to it."""
+    return f"{percent(0 if low < _NEGLIGIBLE * high else low)} to {percent(high)}"
 
 
 class Series:
@@ -80,6 +86,8 @@ class Table:
 
     @staticmethod
     def _text(cell: Any, spec: str) -> str:
+        if isinstance(cell, tuple) and spec == "%" and np.isfinite(cell).all():
+            return percent_interval(*cell)
         if isinstance(cell, tuple):
             return " to ".join(Table._text(end, spec) for end in cell)
         if cell is None or cell != cell:

@@ -1,10 +1,11 @@
 """Whether each person is one person, once all faces have been measured."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.cluster.hierarchy import fcluster, linkage
+from scipy.spatial.distance import squareform
 
 from ..analysis.comparisons import Comparisons
 from ..arrays import Array
@@ -28,40 +29,50 @@ _SAME = 5.5
 _DISTINCT = 2.0  # a group's own score above its best to any outsider. Poor faces resemble all other poor faces.
 
 
-class _Person(NamedTuple):
-    rows: Array  # the places of a sample of their faces
-    scores: Array  # between them
-    to_outsiders: Array
+class _Person:
+    """`rows` are the places of a sample of one person's faces."""
+
+    def __init__(self, population: Population, rows: Array) -> None:
+        self._population, self.rows = population, rows
+        units = population.units[rows]
+        self.scores = population.standard(units @ units.T)
+        self._each_pair = squareform(self.scores, checks=False)
 
     @property
     def median(self) -> float:
-        return float(np.median(self.scores[np.triu_indices(len(self.rows), 1)]))
+        return float(np.median(self._each_pair))
 
-    def distinct_groups(self, cut: float) -> list[int]:
-        """One row of each group that matches itself and nobody else. Between groups, mean scores are under `cut`."""
-        from scipy.cluster.hierarchy import fcluster, linkage
+    def separate_groups(self, cut: float) -> list[int]:
+        """One row of each group that matches itself and nobody else, if there are several such groups.
 
+        Between groups, mean scores are under `cut`.
+        """
+        if self._each_pair.min() > cut:
+            return []
         top = max(self.scores.max(), cut)
-        distances = (top - self.scores)[np.triu_indices(len(self.rows), 1)]
-        group = fcluster(linkage(distances, "average"), top - cut, "distance")
-        leaders = []
-        for inside in (inside for inside in members(group) if len(inside) > 1):
-            own = self.scores[np.ix_(inside, inside)][np.triu_indices(len(inside), 1)].mean()
-            if own - self.to_outsiders[inside].mean(axis=0).max() > _DISTINCT:
-                leaders.append(int(self.rows[inside[0]]))
-        return leaders
+        group = fcluster(linkage(top - self._each_pair, "average"), top - cut, "distance")
+        if np.count_nonzero(np.bincount(group) > 1) < 2:
+            return []
+        leaders = [int(self.rows[inside[0]]) for inside in members(group) if self._is_distinct(inside)]
+        return leaders if len(leaders) > 1 else []
+
+    def _is_distinct(self, inside: Array) -> bool:
+        if len(inside) < 2:
+            return False
+        population = self._population
+        own = squareform(self.scores[np.ix_(inside, inside)], checks=False).mean()
+        others = population.outsiders[population.person[population.outsiders] != population.person[self.rows[0]]]
+        to_others = population.units[others] @ population.units[self.rows[inside]].mean(axis=0)
+        return bool(own - population.standard(to_others).max() > _DISTINCT)
 
 
 def _sample(population: Population) -> dict[int, _Person]:
     """The people with most faces, who have most of the mated pairs."""
-    rng, outsiders = np.random.default_rng(SEED), population.units[population.outsiders]
+    rng = np.random.default_rng(SEED)
     people = {}
     for group in sorted(members(population.person), key=len, reverse=True)[:_MOST_PEOPLE]:
         if len(group) >= _LEAST_FACES:
-            own, who = some_of_each([group], _MOST_FACES, rng), int(population.person[group[0]])
-            units = population.units[own]
-            to_outsiders = (units @ outsiders.T)[:, population.person[population.outsiders] != who]
-            people[who] = _Person(own, population.standard(units @ units.T), population.standard(to_outsiders))
+            people[int(population.person[group[0]])] = _Person(population, some_of_each([group], _MOST_FACES, rng))
     return people
 
 
@@ -70,9 +81,9 @@ def _refuse_mixed_people(population: Population) -> None:
     people = _sample(population)
     if not people:
         return
-    split = {who: groups for who, each in people.items() if len(groups := each.distinct_groups(_STRANGERS)) > 1}
+    split = {who: groups for who, each in people.items() if (groups := each.separate_groups(_STRANGERS))}
     # In hard data, one person's sittings are unlike in every degree. Wrong labels leave no middle ground.
-    if split and 2 * len(split) <= sum(len(each.distinct_groups(_DOUBTFUL)) > 1 for each in people.values()):
+    if split and 2 * len(split) <= sum(bool(each.separate_groups(_DOUBTFUL)) for each in people.values()):
         split = {}
     if np.median([each.median for each in people.values()]) > _DOUBTFUL:  # the recogniser works on most people
         for who, each in people.items():
