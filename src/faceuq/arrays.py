@@ -28,7 +28,7 @@ def as_tensor(values: Values, device: torch.device | None = None) -> Tensor:
         tensor = values.detach()
     else:
         array = _unmasked(values)
-        array = array if np.isfortran(array) else np.asarray(array, order="C")
+        array = array if array.flags.fnc else np.asarray(array, order="C")
         # Unlike `from_numpy`, this takes a read-only array without a warning.
         tensor = torch.from_numpy(array) if array.flags.writeable else torch.from_dlpack(array)
     return tensor.to(device, torch.int64 if tensor.dtype in _WIDE_UNSIGNED else None)
