@@ -43,8 +43,5 @@ def file_sha256(path: Path) -> str:
 
 def file_digest(path: Path) -> str:
     """Many times as fast as SHA-256, and enough to show that a file is unchanged."""
-    digest = xxhash.xxh3_128()
     with path.open("rb") as file:
-        while block := file.read(2**20):
-            digest.update(block)
-    return digest.hexdigest()
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()

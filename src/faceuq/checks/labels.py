@@ -18,6 +18,7 @@ ESCAPE = "If the input is right as it is, pass check_inputs=false."
 
 _MOST_PEOPLE, _MOST_FACES = 150, 60  # in a sample
 _LEAST_FACES, _LEAST_IN_A_CROWD = 4, 8
+_LEAST_PEOPLE = 4
 _MATERIAL = 0.02  # of the mated pairs: a public data set has a wrong label here and there, which moves no figure
 _MATERIAL_NON_MATED = 2.5e-4  # of those pairs: a quarter of the false matches that the usual threshold allows
 _CLOSEST_PAIRS = 10
@@ -108,14 +109,14 @@ def _refuse_doubled_people(population: Population) -> None:
     sizes = population.sizes
     people = np.flatnonzero(sizes)
     sample = np.random.default_rng(SEED).permutation(people[sizes[people] > 1])[:_MOST_PEOPLE]
-    if len(people) < _LEAST_FACES or not len(sample):
+    if len(people) < _LEAST_PEOPLE or not len(sample):
         return
     means = population.sums / sizes.clip(min=1)[:, None]
     scores = population.standard(means[sample] @ means.T)
     scores[np.arange(len(sample)), sample] = -np.inf
-    third, best = np.partition(scores, -2, axis=1)[:, -2:].T
+    runner_up, best = np.partition(scores, -2, axis=1)[:, -2:].T
     double = scores.argmax(axis=1)
-    doubled = (best > _SAME) & (best - third > _DISTINCT)
+    doubled = (best > _SAME) & (best - runner_up > _DISTINCT)
     # Both count each pair from either side.
     spoilt = (sizes[sample] * sizes[double])[doubled].sum()
     if spoilt > _MATERIAL_NON_MATED * (sizes[sample] * (sizes.sum() - sizes[sample])).sum():

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import FaceuqError
 from ..imaging.acquisition import MISPLACED, Acquirer, offset
-from ..imaging.crops import Location
+from ..imaging.crops import Location, are_landmarks, is_box
 from ..imaging.decoding import decode
 from ..imaging.detection import UPRIGHT
 from ..imaging.status import UnusableImage
@@ -24,9 +24,9 @@ _UNALIGNED = 0.0625  # the median offset, as a share of the crop: 0.02 for align
 
 
 def _given(faces: Faces, row: int) -> Location | None:
-    if faces.landmarks is not None and np.isfinite(faces.landmarks[row]).all():
-        return Location.of_landmarks(faces.landmarks[row]) if np.ptp(faces.landmarks[row], axis=0).any() else None
-    if faces.boxes is not None and (faces.boxes[row, 2:] > 0).all():
+    if faces.landmarks is not None and are_landmarks(faces.landmarks[row]):
+        return Location.of_landmarks(faces.landmarks[row])
+    if faces.boxes is not None and is_box(faces.boxes[row]):
         return Location.of_box(faces.boxes[row])
     return None
 

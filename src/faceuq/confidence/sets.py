@@ -15,9 +15,7 @@ _NEAR_THE_BOUND = 0.8  # a verifier that was fitted on few people cannot reach t
 
 
 def two_people(parts: Parts, units: Tensor, descriptors: Tensor) -> tuple[int, int] | None:
-    """Two faces, one from each part, if the set falls into two parts that are clearly different people."""
-    if len(units) < 2:
-        return None
+    """One face from each part, if a set of two or more falls into two parts that are clearly different people."""
     from scipy.cluster.hierarchy import fcluster, linkage
     from scipy.spatial.distance import squareform
 

@@ -10,7 +10,7 @@ from ..arrays import Array
 from ..errors import FaceuqError, StrPath, check_choice
 from ..hashing import short_hash
 from ..records import Faces
-from .crops import Crop, Location, cut, fit, offset_from_template
+from .crops import Crop, Location, are_landmarks, cut, fit, is_box, offset_from_template
 from .decoding import decode
 from .detection import SURE, UPRIGHT, Detector, Scene, most_prominent
 from .status import Status, UnusableImage
@@ -136,9 +136,9 @@ class Acquirer:
         return {crop: cut(image, face, crop, rng, smooth) for crop in self.crops}
 
     def _given(self, image: Array, box: Array | None, landmarks: Array | None) -> tuple[Status, Location | None]:
-        if box is not None and not (np.isfinite(box).all() and (box[2:] > 0).all()):
+        if box is not None and not is_box(box):
             box = None
-        if landmarks is not None and np.isfinite(landmarks).all() and np.ptp(landmarks, axis=0).any():
+        if landmarks is not None and are_landmarks(landmarks):
             status, face = (
                 Status.FROM_LANDMARKS,
                 Location.of_landmarks(landmarks) if box is None else Location(box, landmarks),

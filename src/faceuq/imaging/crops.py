@@ -44,6 +44,16 @@ def offset_from_template(landmarks: Array, size: int) -> float:
     return float(np.linalg.norm(moved - target, axis=1).mean() / size)
 
 
+def is_box(box: Array) -> bool:
+    """False for the blanks and zeros that a file holds where it has no box for a face."""
+    return bool(np.isfinite(box).all() and (box[2:] > 0).all())
+
+
+def are_landmarks(points: Array) -> bool:
+    """False for the blanks and zeros that a file holds where it has no landmarks for a face."""
+    return bool(np.isfinite(points).all() and np.ptp(points, axis=0).any())
+
+
 @dataclass(frozen=True)
 class Location:
     """A face in a photograph."""

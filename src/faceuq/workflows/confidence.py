@@ -99,9 +99,8 @@ def _from_table(run: Run, recipe: Recipe) -> Gathered:
         )
     else:
         people = torch.stack(pairs.per_side(dataset.faces.person), dim=1)[known].long()
-        fold = folds_of(torch.cat([people[mated].flatten(), people.max()[None]]), people[mated], run.config.seed)[
-            people[:, 0]
-        ]
+        dealt = torch.cat([people[mated].flatten(), people.max()[None]])
+        fold = folds_of(dealt, people[mated], run.config.seed)[people[:, 0]]
     settings = Settings(
         float(mated.float().mean()), quality, distances=dataset.distances, population={"data": run.data.name}
     )
