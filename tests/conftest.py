@@ -10,7 +10,7 @@ os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
 import numpy as np
 import pytest
 import torch
-from helpers import ROOT, TINY, Photograph, run
+from helpers import ROOT, Photograph, run, train_small_recognizer
 
 from faceuq.datamodules.synthetic import write_faces
 from faceuq.imaging.decoding import decode
@@ -65,15 +65,7 @@ def faces(tmp_path_factory):
 def trained(train_faces, tmp_path_factory):
     """A folder with a small trained recogniser."""
     output = tmp_path_factory.mktemp("trained")
-    run(
-        "train",
-        "experiment=classifier",
-        *TINY,
-        "budget.steps=250",
-        "budget.lr=1e-2",
-        f"data.root={train_faces}",
-        f"output_dir={output}",
-    )
+    train_small_recognizer(train_faces, output)
     return output
 
 

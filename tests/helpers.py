@@ -100,3 +100,8 @@ def random_embeddings(people=30, each=6, noise=0.6):
     person = np.arange(people * each) // each
     rows = rng.normal(size=(people, 64))[person] + noise * rng.normal(size=(len(person), 64))
     return (rows / np.linalg.norm(rows, axis=1, keepdims=True)).astype(np.float32), person
+
+
+def train_small_recognizer(faces, output):
+    budget = ["budget.steps=250", "budget.lr=1e-2"]
+    run("train", "experiment=classifier", *TINY, *budget, f"data.root={faces}", f"output_dir={output}")

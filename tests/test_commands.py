@@ -28,7 +28,7 @@ from helpers import (
 )
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from omegaconf import OmegaConf
-from test_recognizers import export
+from test_onnx import export
 from torch.utils.data import get_worker_info
 
 from faceuq import Verifier, load_recognizer

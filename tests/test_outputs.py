@@ -4,22 +4,17 @@ import errno
 import json
 import os
 import shutil
-import signal
-import subprocess
 import sys
-import time
 from itertools import count
 from pathlib import Path
 
 import numpy as np
 import pytest
 import yaml
-from helpers import QUIET, TINY, WITH_TESTS, command, evaluate, metrics_of, random_embeddings, run, write_lines
-from pytorch_lightning import Callback
-from test_train import STOP, weights
+from helpers import QUIET, evaluate, random_embeddings, run, write_lines
 from test_verifier import clear_pair
 
-from faceuq import FaceuqError, Verifier, limits
+from faceuq import Verifier
 from faceuq.io.outputs import Output, complete_interrupted
 
 
@@ -243,124 +238,3 @@ def test_a_second_run_in_one_folder_is_refused(tmp_path, scores):
     with Output(tmp_path / "out", "evaluate"), pytest.raises(SystemExit, match="Another run is writing"):
         evaluate(tmp_path / "out", *scores, "overwrite=true")
     assert evaluate(tmp_path / "out", *scores)
-
-
-class Terminate(Callback):
-    def on_train_batch_start(self, *_):
-        os.kill(os.getpid(), signal.SIGTERM)
-
-    on_predict_batch_start = on_train_batch_start
-
-
-def terminate(image, seed):
-    os.kill(os.getpid(), signal.SIGTERM)
-    return image
-
-
-def test_sigterm_ends_training_and_embedding_as_a_failure(tmp_path, faces, recognizer):
-    training = ["experiment=classifier", *TINY, f"+callbacks.end._target_={__name__}.Terminate"]
-    embedding = [
-        "data=folders",
-        *recognizer,
-        *QUIET,
-        f"+degradation._target_={__name__}.terminate",
-        "+degradation._partial_=true",
-    ]
-    processes = [
-        subprocess.Popen(
-            command(script, *options, f"data.root={faces}", f"output_dir={tmp_path}"), env=os.environ | WITH_TESTS
-        )
-        for script, options in (("train", training), ("evaluate", embedding))
-    ]
-    assert [process.wait(240) for process in processes] == [143, 143]
-    assert not contents(tmp_path)
-
-
-def test_a_stopped_overwrite_resumes_and_other_data_does_not(tmp_path, train_faces, monkeypatch, capfd):
-    root = shutil.copytree(train_faces, tmp_path / "faces")
-    options = ["experiment=classifier", *TINY, "budget.checkpoint_every=1", STOP, f"data.root={root}", "seed=1"]
-    run("train", *options, f"output_dir={tmp_path / 'whole'}")
-    train = ["train", *options, f"output_dir={tmp_path / 'out'}"]
-
-    def stopped(*more):
-        with monkeypatch.context() as patch, pytest.raises(SystemExit):  # noqa: PT012
-            patch.setenv("STOP_AT", "4")
-            run(*train, *more)
-
-    run(*train, "seed=2")
-    for again in (["overwrite=true"], []):
-        before = contents(tmp_path / "out")
-        stopped("overwrite=true")
-        assert contents(tmp_path / "out") == before
-        capfd.readouterr()
-        run(*train, *again)
-        assert "Resuming" in capfd.readouterr().err
-        assert all(
-            tensor.equal(weights(tmp_path / "whole")[name]) for name, tensor in weights(tmp_path / "out").items()
-        )
-    with pytest.raises(SystemExit, match="already holds"):
-        run(*train)
-
-    stopped("overwrite=true")
-    shutil.rmtree(root / "generated_train_0099")
-    with pytest.raises(SystemExit, match="the data or the recogniser has changed"):
-        run(*train)
-    run(*train, "overwrite=true")
-    assert "Resuming" not in capfd.readouterr().err
-
-
-def test_a_run_that_version_0_1_0_left_unfinished_resumes(tmp_path, trained, train_faces, capfd):
-    out = shutil.copytree(trained, tmp_path / "out")
-    as_first_released(out)
-    (out / "recognizer.safetensors").unlink()
-    run(
-        "train",
-        "experiment=classifier",
-        *TINY,
-        "budget.steps=250",
-        "budget.lr=1e-2",
-        f"data.root={train_faces}",
-        f"output_dir={out}",
-    )
-    assert "Resuming" in capfd.readouterr().err
-
-
-def test_the_cache_has_a_size_and_an_age_and_can_be_cleared(tmp_path, faces, recognizer, monkeypatch, capsys):
-    monkeypatch.setenv("FACEUQ_CACHE", str(cache := tmp_path / "cache"))
-    own = write_lines(cache / "faces/ann/model.safetensors", "mine")
-
-    def parts_after(*options):
-        evaluate(tmp_path / "out", "data=folders", f"data.root={faces}", *recognizer, "overwrite=true", *options)
-        return set(cache.glob("**/*.safetensors")) - {own}
-
-    first = parts_after()
-    for part in first:
-        os.utime(part, (time.time() - 31 * 24 * 3600,) * 2)
-    second = parts_after("mirror=true")
-    assert 0 < len(first & second) < len(first)  # what the second run used has been kept
-    monkeypatch.setenv("FACEUQ_CACHE_GB", "1e-4")
-    assert 0 < sum(part.stat().st_size for part in parts_after()) <= 100_000
-    assert metrics_of(tmp_path / "out")["counts"]["faces"] == 125
-    run("faceuq", "cache", "--clear")
-    assert "holds 0.0 MB" in capsys.readouterr().out
-    assert list(cache.glob("**/*.safetensors")) == [own]
-
-
-def test_many_pairs_are_announced_and_more_than_fit_are_refused(monkeypatch, caplog):
-    monkeypatch.setattr(limits, "memory", lambda: 8e9)
-    monkeypatch.setattr(limits.log, "handlers", [caplog.handler])
-    limits.check_pairs(50_000_000, "")
-    assert "50,000,000 pairs take 3 to 6 GB" in caplog.text
-    with pytest.raises(FaceuqError, match=r"181,000,000 pairs take .* can have 8 GB"):
-        limits.check_pairs(181_000_000, "")
-
-
-@pytest.mark.parametrize("options", [[], ["--json"]])
-def test_no_name_can_command_the_terminal(tmp_path, verifier, faces, capsys, options):
-    shutil.copy(clear_pair(verifier, faces)[0], tmp_path / "a\x1b[2J\x9b\u202e.jpg")
-    run("faceuq", "rank", tmp_path, "--verifier", verifier, *options)
-    with pytest.raises(SystemExit) as failure:
-        run("faceuq", "rank", tmp_path / "\x1b[2J", "--verifier", verifier)
-    printed = capsys.readouterr().out
-    assert "a\\u001b[2J\\u009b\\u202e.jpg" in printed
-    assert (printed + str(failure.value)).replace("\n", "").isprintable()

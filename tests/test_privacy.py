@@ -11,7 +11,7 @@ import threading
 
 import pytest
 from helpers import ROOT, TINY, run
-from test_recognizers import export
+from test_onnx import export
 
 from faceuq import load_recognizer
 

@@ -11,7 +11,7 @@ import zipfile
 
 import pytest
 from helpers import QUIET, ROOT, TINY, metrics_of, run
-from test_recognizers import export
+from test_onnx import export
 
 from faceuq import load_recognizer
 

@@ -13,7 +13,8 @@ import timm
 import torch
 from helpers import QUIET, ROOT, TINY, WITH_TESTS, evaluate, launch, random_embeddings, random_scores, run, write_lines
 from omegaconf import OmegaConf
-from test_recognizers import CHECKPOINTS, Weights, export
+from test_onnx import export
+from test_recognizers import CHECKPOINTS, Weights
 
 import faceuq
 from faceuq import FaceuqError, Verifier, metrics

@@ -11,7 +11,7 @@ import yaml
 from helpers import QUIET, evaluate, run, write_lines
 from PIL import Image
 from scipy.stats import norm
-from test_recognizers import export
+from test_onnx import export
 
 from faceuq import FaceuqError, Verifier, load_recognizer, metrics
 from faceuq.confidence import cross_fitting
