@@ -9,10 +9,10 @@ import torch
 
 import faceuq
 from faceuq import metrics
-from faceuq.confidence.calibrator import Calibrator, Evidence
 from faceuq.datamodules import Synthetic
-from faceuq.metrics.bootstrap import PeopleBootstrap
-from faceuq.protocols import make_pairs
+from faceuq.metrics.functional.bootstrap import PeopleBootstrap
+from faceuq.pairs.protocols import make_pairs
+from faceuq.verifier.calibrator import Calibrator, Evidence
 
 from .generated import labelled_faces
 from .harness import Inputs, Row, apart, timed

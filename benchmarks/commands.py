@@ -8,7 +8,7 @@ import numpy as np
 
 import faceuq
 from faceuq.datamodules import Synthetic
-from faceuq.protocols import make_pairs
+from faceuq.pairs.protocols import make_pairs
 
 from .generated import labelled_faces, write_table
 from .harness import Inputs, Row

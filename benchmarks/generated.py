@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from faceuq.arrays import Array
 from faceuq.imaging.crops import TEMPLATE
+from faceuq.records import Array
 
 PEOPLE, PROBES, SET_FACES, SET_PAIRS = 3531, 19_593, 469_375, 15_658_489
 FACES, PAIRS, MATED = 140_739, 47_404_001, 7_819_362

@@ -10,14 +10,14 @@ import cv2
 import numpy as np
 import yaml
 
+from faceuq._compute.threads import in_threads
 from faceuq.datamodules import Degradation, Synthetic, VGGFace2
 from faceuq.imaging.acquisition import Acquirer
 from faceuq.imaging.crops import Crop, resize
 from faceuq.imaging.decoding import decode, encode_jpeg
 from faceuq.imaging.folders import ImageFolder
-from faceuq.imaging.status import is_acquired
-from faceuq.imaging.threads import in_threads
 from faceuq.io.hub import YUNET
+from faceuq.records import is_acquired
 
 from .generated import write_table
 from .harness import Inputs, Row, apart, in_turns, timed

@@ -8,9 +8,9 @@ import torch
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from faceuq.kernels import best_device
-from faceuq.networks.inference import frozen
-from faceuq.precision import precision
+from faceuq._compute.inference import frozen
+from faceuq._compute.kernels import best_device
+from faceuq._compute.precision import precision
 
 from .harness import Inputs, Row, apart, timed
 

@@ -16,13 +16,13 @@ from PIL import Image
 from torch.utils.data import DataLoader, Dataset
 
 import faceuq
-from faceuq.arrays import Array
-from faceuq.confidence.probe import Probe
+from faceuq._compute.kernels import best_device
 from faceuq.datamodules import Folders, Synthetic
 from faceuq.estimators import Observer
-from faceuq.kernels import best_device
+from faceuq.estimators.dropout import Dropout
 from faceuq.networks.recognizer import Blueprint, Recognizer
-from faceuq.uncertainty.dropout import Dropout
+from faceuq.records import Array
+from faceuq.verifier.probe import Probe
 
 from .harness import Inputs, Row, apart, in_turns, process, timed
 from .machine import count_flop, least_seconds

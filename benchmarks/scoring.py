@@ -7,11 +7,12 @@ import numpy as np
 import torch
 
 import faceuq
-from faceuq.arrays import Array, as_array, as_tensor
+from faceuq._compute.arrays import as_array, as_tensor
+from faceuq._compute.kernels import best_device
 from faceuq.io.headers import Schema
 from faceuq.io.tables import read_table
-from faceuq.kernels import best_device
-from faceuq.metrics.operating_points import ScoreDistributions
+from faceuq.metrics.functional.operating_points import ScoreDistributions
+from faceuq.records import Array
 
 from .generated import PAIRS, PEOPLE, PROBES, SET_FACES, covariate_protocol, set_protocol
 from .harness import Inputs, Row, apart, timed

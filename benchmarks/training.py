@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 import torch
 
-from faceuq.arrays import Array
+from faceuq._compute.kernels import has_bfloat16
 from faceuq.imaging.crops import Crop
-from faceuq.kernels import has_bfloat16
 from faceuq.networks.quality import QualityNet
+from faceuq.records import Array
 
 from .harness import Inputs, Row
 from .machine import count_flop, least_seconds

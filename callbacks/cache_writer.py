@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from pytorch_lightning import Callback, LightningModule, Trainer
 
-from faceuq.arrays import Array, as_array
-from faceuq.batches import FaceBatch
-from faceuq.imaging.status import is_acquired
+from faceuq._compute.arrays import as_array
+from faceuq.imaging.batches import FaceBatch
 from faceuq.io.cache import CachedColumn
+from faceuq.records import Array, is_acquired
 
 
 class CacheWriter(Callback):

@@ -5,8 +5,8 @@ from typing import Any
 from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.loggers import WandbLogger
 
-from faceuq.analysis.results import Chart, Results
-from faceuq.nested import leaves
+from faceuq.io.nested import leaves
+from faceuq.report.page import Chart, Results
 
 
 def _wandb(trainer: Trainer) -> list[WandbLogger]:

@@ -7,9 +7,9 @@ from typing import Any
 
 from pytorch_lightning import Callback, LightningModule, Trainer
 
-from faceuq.batches import FaceBatch
-from faceuq.imaging.status import Status, is_acquired
+from faceuq.imaging.batches import FaceBatch
 from faceuq.io.spreadsheet import write_csv
+from faceuq.records import Status, is_acquired
 
 log = logging.getLogger(__name__)
 

@@ -12,14 +12,12 @@ import pyarrow as pa
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
-from faceuq.arrays import Array
 from faceuq.errors import FaceuqError, StrPath, check_count, check_rate
 from faceuq.imaging.acquisition import Acquirer
 from faceuq.imaging.crops import Crop
-from faceuq.people import people_by_folder
-from faceuq.protocols import IMPOSTORS, make_pairs, make_sets, require_people
-from faceuq.records import DataSet, Faces
-from faceuq.workflows.interfaces import Transform
+from faceuq.pairs.people import people_by_folder
+from faceuq.pairs.protocols import IMPOSTORS, make_pairs, make_sets, require_people
+from faceuq.records import Array, DataSet, Faces, Transform
 
 from .loading import BalancedBatches, Batches, in_order
 from .side_files import with_attributes, with_embeddings, with_locations, with_qualities

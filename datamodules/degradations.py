@@ -7,10 +7,10 @@ from typing import Any
 import cv2
 import numpy as np
 
-from faceuq.arrays import Array
 from faceuq.errors import FaceuqError
 from faceuq.imaging.crops import resize
 from faceuq.imaging.decoding import decode, encode_jpeg
+from faceuq.records import Array
 
 
 class SmallJpeg:

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from faceuq.arrays import Array
+from faceuq.records import Array
 
 TRAITS = 31
 _CANVAS = 128

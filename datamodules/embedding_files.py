@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from torch import Tensor
 
-from faceuq.arrays import Array, as_array
+from faceuq._compute.arrays import as_array
 from faceuq.errors import FaceuqError, StrPath, existing_file
 from faceuq.io.columns import Table, standard_paths
 from faceuq.io.formats import read_safetensors
@@ -22,6 +22,7 @@ from faceuq.io.headers import ANY, Schema
 from faceuq.io.pickles import load_pickle, load_torch
 from faceuq.io.tables import read_table
 from faceuq.io.vocabulary import FILE, PERSON, meaning
+from faceuq.records import Array
 
 _ALIASES = {
     **FILE,

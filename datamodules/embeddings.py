@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from faceuq.errors import FaceuqError, StrPath
 from faceuq.io.columns import Table
 from faceuq.io.tables import read_table
-from faceuq.people import folder_levels, number_ids, refuse_blanks, refuse_near_spellings
+from faceuq.pairs.people import folder_levels, number_ids, refuse_blanks, refuse_near_spellings
 from faceuq.records import DataSet, Faces, Pairs
 
 from .base import FaceDataModule

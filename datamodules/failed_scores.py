@@ -4,9 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from faceuq.arrays import Array
 from faceuq.errors import FaceuqError
-from faceuq.records import DataSet
+from faceuq.records import Array, DataSet
 
 _CODES = (-1, -9, -99, -999, -9999, 99, 999, 9999)  # numbers that are nearly always meant as codes
 _LEAST_REPEATS = 3

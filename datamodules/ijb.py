@@ -10,15 +10,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import torch
 
-from faceuq.arrays import Array, as_tensor
+from faceuq._compute.arrays import as_tensor
 from faceuq.errors import FaceuqError, StrPath, check_choice, existing_folder
 from faceuq.imaging.folders import ImageFolder
 from faceuq.io.columns import Table
 from faceuq.io.headers import Schema
 from faceuq.io.tables import read_table
 from faceuq.io.vocabulary import FILE, MATED, meaning, sided
-from faceuq.protocols import infer_people
-from faceuq.records import DataSet, Faces, Pairs, Templates, encode
+from faceuq.pairs.protocols import infer_people
+from faceuq.records import Array, DataSet, Faces, Pairs, Templates, encode
 
 from .base import FaceDataModule
 from .layouts import find_file, find_optional, image_folder

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import xxhash
 
-from faceuq.hashing import file_stamp, fingerprint
 from faceuq.io.atomic import atomic
 from faceuq.io.cache_folder import cache_folder
+from faceuq.io.hashing import file_stamp, fingerprint
 from faceuq.records import Faces, ImageSource
 
 log = logging.getLogger(__name__)

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from faceuq.arrays import Array
 from faceuq.errors import FaceuqError, StrPath, check_choice, existing_file, existing_folder, user_path
 from faceuq.imaging.folders import ImageFolder
 from faceuq.io.atomic import atomic
@@ -20,7 +19,7 @@ from faceuq.io.lines import counts_up, find_separator, first_lines, line_error, 
 from faceuq.io.tables import read_table
 from faceuq.io.text import read_text
 from faceuq.io.vocabulary import FILE, MATED, PERSON, meaning
-from faceuq.records import DataSet, Faces, Pairs
+from faceuq.records import Array, DataSet, Faces, Pairs
 
 from .base import FaceDataModule
 from .layouts import find_file, find_optional, image_folder

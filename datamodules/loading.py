@@ -9,13 +9,11 @@ import numpy as np
 import torch
 from torch.utils.data import Dataset
 
-from faceuq.arrays import Array
-from faceuq.batches import FaceBatch
-from faceuq.hashing import short_hash
+from faceuq._compute.threads import in_threads
 from faceuq.imaging.acquisition import Acquired, Acquirer
-from faceuq.imaging.threads import in_threads
-from faceuq.records import Faces
-from faceuq.workflows.interfaces import Transform
+from faceuq.imaging.batches import FaceBatch
+from faceuq.io.hashing import short_hash
+from faceuq.records import Array, Faces, Transform
 
 
 class Draw(NamedTuple):

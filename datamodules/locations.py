@@ -3,12 +3,12 @@
 import numpy as np
 import pyarrow as pa
 
-from faceuq.arrays import Array
 from faceuq.errors import FaceuqError, StrPath
 from faceuq.imaging.landmarks import in_template_order
 from faceuq.io.headers import Schema
 from faceuq.io.tables import read_table
 from faceuq.io.vocabulary import FILE, meaning
+from faceuq.records import Array
 
 from .names import gathered, match
 

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from faceuq.arrays import Array
 from faceuq.errors import FaceuqError
 from faceuq.imaging.decoding import SUFFIXES
+from faceuq.records import Array
 
 _EXTENSION = rf"(?i)\.({'|'.join(suffix[1:] for suffix in sorted(SUFFIXES))})$"
 

@@ -9,9 +9,9 @@ import numpy as np
 import pyarrow as pa
 
 from faceuq.errors import FaceuqError, StrPath, existing_file
-from faceuq.hashing import file_stamp
+from faceuq.io.hashing import file_stamp
 from faceuq.io.pickles import load_pickle
-from faceuq.protocols import infer_people
+from faceuq.pairs.protocols import infer_people
 from faceuq.records import DataSet, Faces, Pairs
 
 from .base import FaceDataModule

@@ -6,16 +6,15 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from faceuq.arrays import Array
 from faceuq.errors import StrPath, existing_folder, user_path
 from faceuq.imaging.folders import ImageFolder
 from faceuq.io.columns import Table
 from faceuq.io.headers import Schema
 from faceuq.io.tables import read_table
 from faceuq.io.vocabulary import MATED, PAIR_FILES, sided
-from faceuq.people import folder_levels, folder_paths, number_ids
-from faceuq.protocols import infer_people, unordered_keys
-from faceuq.records import DataSet, Faces, Pairs, encode
+from faceuq.pairs.people import folder_levels, folder_paths, number_ids
+from faceuq.pairs.protocols import infer_people, unordered_keys
+from faceuq.records import Array, DataSet, Faces, Pairs, encode
 
 from .base import FaceDataModule
 

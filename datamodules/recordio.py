@@ -11,13 +11,12 @@ import numpy as np
 import pyarrow as pa
 
 from faceuq import limits
-from faceuq.arrays import Array
 from faceuq.errors import FaceuqError, StrPath, existing_file, user_path
-from faceuq.hashing import file_stamp
-from faceuq.imaging.status import Status, UnusableImage
+from faceuq.imaging.decoding import UnusableImage
+from faceuq.io.hashing import file_stamp
 from faceuq.io.headers import Schema
 from faceuq.io.tables import read_table
-from faceuq.records import DataSet, Faces
+from faceuq.records import Array, DataSet, Faces, Status
 
 from .base import FaceDataModule
 from .index_cache import cached_faces

@@ -9,15 +9,14 @@ import numpy as np
 import pyarrow as pa
 
 from faceuq import limits
-from faceuq.arrays import Array
 from faceuq.errors import FaceuqError, StrPath
 from faceuq.io.columns import Table, column_name
 from faceuq.io.headers import ANY, Schema
 from faceuq.io.tables import read_table
 from faceuq.io.vocabulary import DISTANCE, MATED, PAIR_FILES, PAIR_PEOPLE, PEOPLE, SCORE
-from faceuq.people import number_ids, refuse_blanks, refuse_near_spellings
-from faceuq.protocols import infer_people
-from faceuq.records import DataSet, Faces, Pairs
+from faceuq.pairs.people import number_ids, refuse_blanks, refuse_near_spellings
+from faceuq.pairs.protocols import infer_people
+from faceuq.records import Array, DataSet, Faces, Pairs
 
 from .base import FaceDataModule
 from .failed_scores import without_code

@@ -6,13 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from faceuq.arrays import Array
 from faceuq.errors import FaceuqError, StrPath
 from faceuq.io.headers import Schema
 from faceuq.io.tables import read_table
 from faceuq.io.vocabulary import FILE, PERSON, meaning
-from faceuq.people import standard_ids
-from faceuq.records import DataSet, encode
+from faceuq.pairs.people import standard_ids
+from faceuq.records import Array, DataSet, encode
 
 from .embedding_files import read_embeddings
 from .locations import read_locations

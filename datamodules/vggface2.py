@@ -12,7 +12,7 @@ from faceuq.errors import FaceuqError, StrPath, check_choice, existing_folder
 from faceuq.imaging.folders import ImageFolder
 from faceuq.io.lines import line_error, read_lines
 from faceuq.io.text import read_text
-from faceuq.people import folder_levels
+from faceuq.pairs.people import folder_levels
 from faceuq.records import DataSet, Faces
 
 from .base import FaceDataModule

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from faceuq.batches import FaceBatch
+from faceuq.imaging.batches import FaceBatch
 from faceuq.imaging.crops import Crop
 from faceuq.networks.losses import IdentityLoss
 from faceuq.networks.recognizer import Blueprint, Recognizer

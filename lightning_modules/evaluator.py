@@ -6,12 +6,13 @@ import torch
 from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 
-from faceuq.arrays import Array, as_array
-from faceuq.batches import FaceBatch
+from faceuq._compute.arrays import as_array
+from faceuq._compute.precision import precision
 from faceuq.errors import FaceuqError
 from faceuq.estimators import Estimator, Observer
 from faceuq.estimators.builtin import Reading
-from faceuq.precision import precision
+from faceuq.imaging.batches import FaceBatch
+from faceuq.records import Array
 
 
 class MCDropoutEvaluator(LightningModule):

@@ -11,11 +11,11 @@ from pytorch_lightning import LightningModule
 from torch import Tensor
 from torch.optim.lr_scheduler import OneCycleLR, ReduceLROnPlateau
 
-from faceuq.analysis.validation import Validation, validate
-from faceuq.batches import FaceBatch
 from faceuq.errors import FaceuqError, check_choice
-from faceuq.hashing import short_hash
+from faceuq.evaluation.validation import Validation, validate
+from faceuq.imaging.batches import FaceBatch
 from faceuq.io.formats import check_stamp, stamp
+from faceuq.io.hashing import short_hash
 from faceuq.metrics.classes import Rows
 
 _OPTIMIZERS: dict[str, Any] = {"sgd": partial(torch.optim.SGD, momentum=0.9), "adamw": torch.optim.AdamW}

@@ -8,11 +8,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from faceuq.analysis.validation import Validation
-from faceuq.batches import FaceBatch
+from faceuq.estimators.teachers import References, Teachers
+from faceuq.evaluation.validation import Validation
+from faceuq.imaging.batches import FaceBatch
 from faceuq.networks.losses import loser_takes_all, mated_pairs, mean_or_zero, set_loss
 from faceuq.networks.quality import QualityNet
-from faceuq.teachers import References, Teachers
 
 from .learner import Learner
 

@@ -11,7 +11,7 @@ from helpers import QUIET, evaluate, launch, metrics_of, random_scores, run, wri
 
 from faceuq import metrics
 from faceuq.estimators import Estimator, Observation
-from faceuq.nested import leaves
+from faceuq.io.nested import leaves
 
 
 @pytest.fixture

@@ -16,8 +16,8 @@ from faceuq.datamodules import Degradation, Folders
 from faceuq.datamodules.loading import BalancedBatches, Batches
 from faceuq.imaging.acquisition import Acquirer
 from faceuq.imaging.crops import TEMPLATE, Crop, Location, cut, similarity
-from faceuq.imaging.decoding import decode
-from faceuq.imaging.status import Status, UnusableImage
+from faceuq.imaging.decoding import UnusableImage, decode
+from faceuq.records import Status
 
 PICTURE = cv2.resize(np.random.default_rng(0).integers(256, size=(4, 6, 3), dtype=np.uint8), (60, 40))
 

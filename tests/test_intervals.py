@@ -5,11 +5,11 @@ import pytest
 import torch
 from scipy.stats import norm
 
-from faceuq.confidence.policy import Policy
 from faceuq.metrics import error_rate_interval
-from faceuq.metrics.bootstrap import PeopleBootstrap
-from faceuq.metrics.reject import fixed_curve
-from faceuq.protocols import make_pairs
+from faceuq.metrics.functional.bootstrap import PeopleBootstrap
+from faceuq.metrics.functional.reject import fixed_curve
+from faceuq.pairs.protocols import make_pairs
+from faceuq.verifier.policy import Policy
 
 MATED_SD, NON_MATED_SD = np.sqrt(0.6**2 + 2 * 0.4**2 + 0.6**2), np.sqrt(2 * 0.25**2 + 0.4**2 + 0.8**2)
 

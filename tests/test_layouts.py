@@ -18,7 +18,8 @@ from sklearn.metrics import roc_curve
 from faceuq import FaceuqError
 from faceuq import datamodules as data
 from faceuq.datamodules import lfw as lfw_module
-from faceuq.imaging.status import Status, UnusableImage
+from faceuq.imaging.decoding import UnusableImage
+from faceuq.records import Status
 
 
 def counts(dataset):

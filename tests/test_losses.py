@@ -5,8 +5,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from faceuq.estimators.teachers import References
 from faceuq.networks.losses import IdentityLoss, loser_takes_all, mated_pairs, set_loss
-from faceuq.teachers import References
 
 
 def test_loser_takes_all_is_the_papers_loss_over_a_batchs_mated_pairs():

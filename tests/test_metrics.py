@@ -9,7 +9,7 @@ from sklearn.metrics import log_loss, roc_curve
 
 from faceuq import FaceuqError, metrics
 from faceuq.datamodules import Scores
-from faceuq.metrics.operating_points import ScoreDistributions
+from faceuq.metrics.functional.operating_points import ScoreDistributions
 
 cases = pytest.mark.parametrize(("seed", "decimals"), [(0, None), (1, None), (2, 2), (3, 1)])
 

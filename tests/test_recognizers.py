@@ -12,13 +12,13 @@ from safetensors.torch import save_file
 from torch import nn
 
 from faceuq import FaceuqError, load_recognizer
+from faceuq._compute.inference import frozen
+from faceuq._compute.precision import precision
 from faceuq.estimators import Observer
 from faceuq.imaging.crops import Crop
 from faceuq.io.formats import read_safetensors, save_weights
-from faceuq.networks.inference import frozen
 from faceuq.networks.preprocessing import Preprocessing
 from faceuq.networks.recognizer import Blueprint, Recognizer
-from faceuq.precision import precision
 
 IMAGES = torch.randint(256, (3, 112, 112, 3), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
 RGB = IMAGES.permute(0, 3, 1, 2).float()

@@ -18,13 +18,13 @@ from test_recognizers import CHECKPOINTS, Weights
 
 import faceuq
 from faceuq import FaceuqError, Verifier, metrics
-from faceuq.analysis.ranking import Contest
-from faceuq.analysis.results import percent, percent_interval
-from faceuq.confidence import cross_fitting
 from faceuq.datamodules import IJB, Degradation
+from faceuq.evaluation.ranking import Contest
 from faceuq.lightning_modules import FaceClassifier
-from faceuq.metrics.bootstrap import Estimate
-from faceuq.protocols import make_pairs
+from faceuq.metrics.functional.bootstrap import Estimate
+from faceuq.pairs.protocols import make_pairs
+from faceuq.report.page import percent, percent_interval
+from faceuq.verifier import cross_fitting
 from faceuq.workflows.devices import SyncBatchNorm, trainer_options
 
 

@@ -3,8 +3,8 @@ import pytest
 import torch
 
 import faceuq
-from faceuq import products
-from faceuq.protocols import deal_people, make_pairs, make_sets
+from faceuq._compute import products
+from faceuq.pairs.protocols import deal_people, make_pairs, make_sets
 
 DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
 

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from faceuq.kernels import select
-from faceuq.sorting import sort, sort_end
+from faceuq._compute.kernels import select
+from faceuq._compute.sorting import sort, sort_end
 
 COUNT = 1_100_001
 

@@ -12,9 +12,9 @@ from safetensors.torch import load_file
 from wandb.proto.wandb_internal_pb2 import RunRecord
 
 from faceuq.estimators import Observer
+from faceuq.estimators.teachers import Teachers
 from faceuq.lightning_modules import FaceClassifier
 from faceuq.networks.recognizer import Recognizer
-from faceuq.teachers import Teachers
 
 PLATEAU = [
     "budget.schedule=plateau",

@@ -4,14 +4,14 @@ import torch
 import torch.nn.functional as F
 
 import faceuq
+from faceuq.confidence.huber import propagated_confidence
 from faceuq.estimators import Observer, SerFiq
+from faceuq.estimators.covariance import correlated_uncertainty
+from faceuq.estimators.dropout import Dropout
+from faceuq.estimators.last_layer import LastLayer
 from faceuq.imaging.crops import Crop
 from faceuq.networks.preprocessing import Preprocessing
 from faceuq.networks.recognizer import Blueprint, Recognizer
-from faceuq.uncertainty.covariance import correlated_uncertainty
-from faceuq.uncertainty.decision import propagated_confidence
-from faceuq.uncertainty.dropout import Dropout
-from faceuq.uncertainty.last_layer import LastLayer
 
 
 def layer(channels=512, run=1):

@@ -14,12 +14,12 @@ from scipy.stats import norm
 from test_onnx import export
 
 from faceuq import FaceuqError, Verifier, load_recognizer, metrics
-from faceuq.confidence import cross_fitting
-from faceuq.confidence.calibrator import Calibrator, Evidence
-from faceuq.confidence.perceptron import perceptron
-from faceuq.confidence.probe import Probe
-from faceuq.confidence.views import Views
-from faceuq.hashing import file_sha256
+from faceuq._compute.perceptron import perceptron
+from faceuq.io.hashing import file_sha256
+from faceuq.verifier import cross_fitting
+from faceuq.verifier.calibrator import Calibrator, Evidence
+from faceuq.verifier.probe import Probe
+from faceuq.verifier.views import Views
 
 
 def image(faces, who, at):
@@ -141,7 +141,7 @@ def test_verify_is_symmetric_follows_bayes_and_takes_any_form_of_image(verifier,
 
 @pytest.mark.usefixtures("threads")
 def test_faces_examined_together_in_threads_are_those_examined_alone(verifier, faces, monkeypatch):
-    monkeypatch.setattr("faceuq.imaging.threads._QUICK", 0)
+    monkeypatch.setattr("faceuq._compute.threads._QUICK", 0)
     loaded, files = Verifier.load(verifier), sorted(faces.glob("*/*.jpg"))[:70]
     unread = Image.open(files[0])
     together = loaded.examine([b"broken", unread, unread, *files])

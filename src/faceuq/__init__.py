@@ -7,12 +7,12 @@ from .lazy import exports
 
 if TYPE_CHECKING:
     from . import metrics
-    from .confidence.examining import FaceIn
-    from .confidence.verifier import Verifier
+    from .estimators.last_layer import dropout_std
     from .networks.checkpoints import load_recognizer
-    from .pooling import pool_templates
-    from .scoring import score_pairs, score_uncertainty
-    from .uncertainty.last_layer import dropout_std
+    from .pairs.pooling import pool_templates
+    from .pairs.scoring import score_pairs, score_uncertainty
+    from .verifier.examining import FaceIn
+    from .verifier.verifier import Verifier
 
 __version__ = "0.1.0"
 __all__ = [
@@ -29,13 +29,13 @@ __all__ = [
 __getattr__ = exports(
     __name__,
     {
-        "FaceIn": ".confidence.examining",
-        "Verifier": ".confidence.verifier",
-        "dropout_std": ".uncertainty.last_layer",
+        "FaceIn": ".verifier.examining",
+        "Verifier": ".verifier.verifier",
+        "dropout_std": ".estimators.last_layer",
         "load_recognizer": ".networks.checkpoints",
         "metrics": ".metrics",
-        "pool_templates": ".pooling",
-        "score_pairs": ".scoring",
-        "score_uncertainty": ".scoring",
+        "pool_templates": ".pairs.pooling",
+        "score_pairs": ".pairs.scoring",
+        "score_uncertainty": ".pairs.scoring",
     },
 )

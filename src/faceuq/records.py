@@ -1,13 +1,46 @@
-"""A data set: a table of faces, and a list of pairs."""
+"""The records that pass between the stages: a data set, and what is measured for its faces."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Protocol
+from enum import IntEnum
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from .arrays import Array
+Array = NDArray[Any]
+
+Transform = Callable[[Array, int], Array]
+"""Takes an image and a seed. Its `repr` says everything about it."""
+
+
+class Status(IntEnum):
+    """How a face was acquired, or why it was not."""
+
+    ALREADY_ALIGNED = 0
+    RESIZED_AS_ALIGNED = 1
+    FROM_LANDMARKS = 2
+    FROM_BOX = 3
+    DETECTED = 4
+    ONE_OF_SEVERAL = 5
+    TURNED_UPRIGHT = 6
+
+    UNREADABLE = 16
+    TOO_LARGE = 17
+    NO_FACE_FOUND = 18
+    MISSING_FILE = 19
+    UNUSABLE_EMBEDDING = 20
+
+    @property
+    def label(self) -> str:
+        """As tables and messages show it."""
+        return self.name.lower().replace("_", " ")
+
+
+def is_acquired(status: Any) -> Any:
+    """For a number, an array or a tensor."""
+    return status < int(Status.UNREADABLE)
 
 
 class ImageSource(Protocol):

@@ -5,10 +5,9 @@ from typing import NoReturn
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import Array
 from ..errors import FaceuqError
-from ..people import folder_levels, folder_paths
-from ..records import encode
+from ..pairs.people import folder_levels, folder_paths
+from ..records import Array, encode
 from .sampling import SEED, Embed, members, some_of_each
 
 _OUTER, _INNER = 8, 32  # folders in a sample, with two faces from each inner one

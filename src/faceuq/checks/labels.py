@@ -7,10 +7,9 @@ import torch
 from scipy.cluster.hierarchy import fcluster, linkage
 from scipy.spatial.distance import squareform
 
-from ..analysis.comparisons import Comparisons
-from ..arrays import Array
 from ..errors import FaceuqError
-from ..records import Faces
+from ..pairs.table import PairTable
+from ..records import Array, Faces
 from .population import Population
 from .sampling import SEED, members, some_of_each
 
@@ -157,7 +156,7 @@ def check_people(population: Population, photo: Array | None) -> None:
         _refuse_doubled_people(population)
 
 
-def refuse_shared_photographs(pairs: Comparisons, are_copies: Callable[[int, int], bool]) -> None:
+def refuse_shared_photographs(pairs: PairTable, are_copies: Callable[[int, int], bool]) -> None:
     """Stop if one of the highest non-mated scores is between two copies of a photograph."""
     non_mated = pairs.scores.masked_fill(pairs.mated, -torch.inf)
     for row in non_mated.topk(min(_CLOSEST_PAIRS, len(pairs))).indices.tolist():

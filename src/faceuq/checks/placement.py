@@ -5,13 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._compute.threads import in_threads
 from ..errors import FaceuqError
 from ..imaging.acquisition import MISPLACED, Acquirer, offset
 from ..imaging.crops import Location, are_landmarks, is_box
-from ..imaging.decoding import decode
+from ..imaging.decoding import UnusableImage, decode
 from ..imaging.detection import UPRIGHT
-from ..imaging.status import UnusableImage
-from ..imaging.threads import in_threads
 from ..records import Faces
 from .sampling import SEED
 

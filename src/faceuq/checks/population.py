@@ -5,9 +5,8 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from ..arrays import Array
-from ..protocols import require_people
-from ..records import Faces
+from ..pairs.protocols import require_people
+from ..records import Array, Faces
 from .sampling import SEED, to_unit_length
 
 _OUTSIDERS = 1000

@@ -7,15 +7,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ..arrays import Array
+from .._compute.threads import in_threads
 from ..estimators import Observer
-from ..hashing import fingerprint, short_hash
 from ..imaging.acquisition import Acquirer
-from ..imaging.status import is_acquired
-from ..imaging.threads import in_threads
 from ..io.cache import CachedColumn
+from ..io.hashing import fingerprint, short_hash
 from ..networks.preprocessing import Preprocessing
-from ..records import Faces
+from ..records import Array, Faces, is_acquired
 
 SEED = 0  # a check looks at the same faces in every run
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..arrays import Array
 from ..errors import FaceuqError
 from ..imaging.acquisition import Acquirer
+from ..records import Array
 from .labels import ESCAPE
 from .population import Population
 from .sampling import Embedder, load_crops

@@ -8,12 +8,11 @@ from functools import cached_property
 import numpy as np
 from scipy.special import stdtr
 
-from ..arrays import Array
 from ..imaging.acquisition import Acquirer
 from ..imaging.crops import fit
 from ..networks.preprocessing import Preprocessing
-from ..protocols import require_people
-from ..records import Faces
+from ..pairs.protocols import require_people
+from ..records import Array, Faces
 from .sampling import SEED, Embedder, load_crops, members, some_of_each
 
 _FIRST_LOOK, _SECOND_LOOK = 24, 256  # faces: nearly every variant is plainly worse, and is dropped after the first

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from ..errors import FaceuqError
-from ..printing import printable
+from ..io.printing import printable
 from .process import debugging
 
 

@@ -10,27 +10,26 @@ import numpy as np
 import pyarrow as pa
 import torch
 
-from ..analysis.faces import contact_sheets, ranked
-from ..analysis.results import Results
-from ..confidence.examining import FaceIn, Picture
-from ..confidence.verifier import Verifier
+from .._compute.threads import in_threads
 from ..errors import FaceuqError, existing_folder
 from ..estimators import LearnedQuality
+from ..evaluation.faces import contact_sheets, ranked
 from ..imaging.acquisition import Acquirer
 from ..imaging.folders import ImageFolder
-from ..imaging.status import is_acquired
-from ..imaging.threads import in_threads
 from ..io.columns import Table
 from ..io.formats import to_json
 from ..io.headers import Schema
 from ..io.outputs import check_page
+from ..io.printing import printable
 from ..io.spreadsheet import to_csv
 from ..io.tables import read_table
 from ..io.vocabulary import PAIR_FILES
-from ..printing import printable
-from ..records import Faces, encode
+from ..records import Faces, encode, is_acquired
 from ..report.case import case_report, describe
-from ..report.pages import write_page
+from ..report.html import write_page
+from ..report.page import Results
+from ..verifier.examining import FaceIn, Picture
+from ..verifier.verifier import Verifier
 
 _SIDES = ("reference", "probe")
 

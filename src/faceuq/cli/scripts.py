@@ -20,7 +20,7 @@ from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
 from ..errors import FaceuqError
-from ..nested import leaves
+from ..io.nested import leaves
 from .failures import explain, short_errors
 from .overrides import commands
 from .process import prepare_process

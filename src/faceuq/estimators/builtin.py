@@ -4,13 +4,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..arrays import as_array
+from .._compute.arrays import as_array
+from .._compute.inference import frozen
+from .._compute.precision import precision
 from ..errors import StrPath
 from ..imaging.copies import thumbnail
 from ..networks.checkpoints import load_recognizer
-from ..networks.inference import frozen
 from ..networks.quality import QualityNet
-from ..precision import precision
 from .base import Estimator
 from .observation import Observation, Observer
 

@@ -10,16 +10,16 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from .._compute.inference import frozen
+from .._compute.precision import precision
 from ..errors import FaceuqError
-from ..hashing import fingerprint
 from ..imaging.crops import Crop
-from ..networks.inference import frozen
+from ..io.hashing import fingerprint
 from ..networks.preprocessing import Preprocessing
 from ..networks.recognizer import Recognizer
 from ..networks.trunk import Trunk
-from ..precision import precision
-from ..uncertainty.dropout import Dropout
-from ..uncertainty.last_layer import LastLayer, dropout_mask
+from .dropout import Dropout
+from .last_layer import LastLayer, dropout_mask
 
 _CPU_PIXELS = 32 * 112 * 112  # per forward pass, so that activations stay in the processor's cache
 _PREPARING = threading.Lock()
@@ -44,7 +44,7 @@ class Observer(nn.Module):
 
     def feed(self, preprocessing: Preprocessing) -> None:
         """From now on, give the recogniser this input."""
-        self.recognizer.feed(preprocessing)
+        self.recognizer.blueprint = self.recognizer.fed(preprocessing).blueprint
         self.preprocessing = preprocessing
 
     def fed(self, preprocessing: Preprocessing) -> "Observer":
@@ -62,7 +62,7 @@ class Observer(nn.Module):
 
     def _prepare(self, device: torch.device) -> tuple[Trunk, LastLayer]:
         with precision(device):
-            layer = self.recognizer.last_layer(self.dropout)
+            layer = self.dropout.last_layer(self.recognizer)
             layer = replace(layer, weight=layer.weight.to(device), bias=layer.bias.to(device))
             trunk = frozen(self.recognizer, self.crop.size).trunk.to(device)
         trunk.add_taps()

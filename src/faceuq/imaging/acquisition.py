@@ -6,14 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..arrays import Array
 from ..errors import FaceuqError, StrPath, check_choice
-from ..hashing import short_hash
-from ..records import Faces
+from ..io.hashing import short_hash
+from ..records import Array, Faces, Status
 from .crops import Crop, Location, are_landmarks, cut, fit, is_box, offset_from_template
-from .decoding import decode
+from .decoding import UnusableImage, decode
 from .detection import SURE, UPRIGHT, Detector, Scene, most_prominent
-from .status import Status, UnusableImage
 
 MISPLACED = 0.125  # of a crop's side: detected landmarks of aligned faces, profiles too, lie nearer the template
 _SMALL_FACE = 0.25  # of the image's longer side: its landmarks are then sought again, close up

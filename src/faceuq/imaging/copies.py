@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from ..arrays import Array
+from ..records import Array
 
 _SIDE = 56  # of a thumbnail
 _MARGIN = 8  # of it, within which the other may shift

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from ..arrays import Array
 from ..errors import FaceuqError, check_choice
+from ..records import Array
 
 # InsightFace's five points in a 112-pixel crop, and where a detector's box falls in the same crop.
 TEMPLATE = np.array(

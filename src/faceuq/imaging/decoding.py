@@ -12,8 +12,7 @@ import pillow_heif
 from PIL import Image, ImageOps
 
 from .. import limits
-from ..arrays import Array
-from .status import Status, UnusableImage
+from ..records import Array, Status
 
 SUFFIXES = frozenset(
     [
@@ -42,6 +41,14 @@ _FILTERS = threading.Lock()  # threads that overlap in `catch_warnings` would le
 
 cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
 pillow_heif.register_heif_opener()
+
+
+class UnusableImage(Exception):
+    """An image that gives no face. `status` says why."""
+
+    def __init__(self, status: Status) -> None:
+        super().__init__(status.label)
+        self.status = status
 
 
 def read_file(path: str | Path) -> bytes:

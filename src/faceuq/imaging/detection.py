@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from ..arrays import Array
 from ..errors import FaceuqError, StrPath, existing_file
-from ..hashing import file_sha256
+from ..io.hashing import file_sha256
 from ..io.hub import YUNET
+from ..records import Array
 from .crops import Location, resize
 
 _SIDES = (192, 640, 1280)  # a larger copy is searched only when the smaller shows no face, or only tiny ones

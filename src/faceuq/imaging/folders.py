@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import FaceuqError
-from ..hashing import file_stamp
+from ..io.hashing import file_stamp
 from ..io.ownership import OWN_FOLDERS, holds_outputs
 from .decoding import SUFFIXES, read_file
 

@@ -5,8 +5,8 @@ from itertools import islice
 
 import numpy as np
 
-from ..arrays import Array
 from ..errors import FaceuqError
+from ..records import Array
 from .crops import TEMPLATE
 
 _SAMPLE = 2000

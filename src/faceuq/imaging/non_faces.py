@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from ..arrays import Array
+from ..records import Array
 from .crops import resize
 
 _DISTANT_SCALES = (0.35, 0.65)

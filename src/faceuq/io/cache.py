@@ -9,7 +9,8 @@ import xxhash
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from ..arrays import Array, as_tensor
+from .._compute.arrays import as_tensor
+from ..records import Array
 from .atomic import atomic
 from .cache_folder import mark_used
 

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..arrays import Array
 from ..errors import FaceuqError
+from ..records import Array
 from .lines import NUMBER, line_error, read_lines
 from .text import read_text
 

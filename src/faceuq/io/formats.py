@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..errors import FaceuqError, StrPath, existing_file
-from ..printing import printable
 from .atomic import write_bytes, write_text
+from .printing import printable
 
 if TYPE_CHECKING:
     from torch import Tensor

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..errors import FaceuqError
-from ..hashing import file_sha256
+from .hashing import file_sha256
 
 
 @dataclass(frozen=True)

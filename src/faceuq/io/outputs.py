@@ -15,8 +15,8 @@ from typing import Self
 import filelock
 
 from ..errors import FaceuqError
-from ..hashing import file_digest
 from .formats import load_document, save_document
+from .hashing import file_digest
 from .ownership import STATE, is_own_page
 
 _LEFT_OVER = re.compile(r"\.partial-[0-9a-f]{12}")

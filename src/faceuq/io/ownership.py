@@ -14,8 +14,8 @@ import pyarrow.parquet as pq
 from safetensors import SafetensorError, safe_open
 
 from ..errors import FaceuqError
-from ..hashing import file_sha256
 from .formats import load_document
+from .hashing import file_sha256
 
 STATE = ".faceuq"  # the folder for locks, lists of files, and results that are still being written
 OWN_FOLDERS = ("plots", "runs", "verifier", "wandb")

@@ -5,8 +5,8 @@ import io
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ..printing import printable
 from .atomic import write_text
+from .printing import printable
 
 
 def _as_text(cell: object) -> object:

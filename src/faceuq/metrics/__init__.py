@@ -3,10 +3,10 @@
 from typing import TYPE_CHECKING
 
 from ..lazy import exports
-from .calibration import cllr, ece, min_cllr
-from .intervals import error_rate_interval
-from .operating_points import accuracy, det_curve, eer, fnmr_at_fmr, tar_at_far
-from .reject import decision_risk, error_vs_reject
+from .functional.calibration import cllr, ece, min_cllr
+from .functional.intervals import error_rate_interval
+from .functional.operating_points import accuracy, det_curve, eer, fnmr_at_fmr, tar_at_far
+from .functional.reject import decision_risk, error_vs_reject
 
 if TYPE_CHECKING:
     from .classes import DET, EER, DecisionRisk, ErrorVsReject, FNMRAtFMR, FoldAccuracy, TARAtFAR

@@ -7,10 +7,10 @@ from torch import Tensor
 from torchmetrics import Metric
 from torchmetrics.utilities import dim_zero_cat
 
-from ..arrays import Values, as_tensor
+from .._compute.arrays import Values, as_tensor
 from ..errors import FaceuqError
-from .operating_points import DetCurve, accuracy, det_curve, eer, fnmr_at_fmr, tar_at_far
-from .reject import LIMIT, decision_risk, error_vs_reject
+from .functional.operating_points import DetCurve, accuracy, det_curve, eer, fnmr_at_fmr, tar_at_far
+from .functional.reject import LIMIT, decision_risk, error_vs_reject
 
 
 def _without_padding(index: Tensor, columns: list[Tensor], processes: int) -> Tensor:

@@ -55,8 +55,8 @@ def load_recognizer(
     recognizer = _load_timm(backbone, weights, size) if name == "timm" else _load(name, weights, size, overrides)
     if size not in (None, recognizer.crop.size):
         raise FaceuqError(f"recognizer={name} takes {recognizer.crop.size} pixels. Leave out recognizer.size.")
-    recognizer.feed(replace(recognizer.blueprint.preprocessing, **overrides))
-    return recognizer
+    recognizer.name = name
+    return recognizer.fed(replace(recognizer.blueprint.preprocessing, **overrides))
 
 
 def _per_channel(option: str, value: Scale) -> tuple[float, ...]:

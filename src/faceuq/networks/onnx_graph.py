@@ -11,9 +11,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..arrays import Array
 from ..errors import FaceuqError
 from ..imaging.crops import Crop
+from ..records import Array
 from .onnx_trunk import Session, with_outputs
 from .preprocessing import Preprocessing
 from .recognizer import Blueprint, Recognizer

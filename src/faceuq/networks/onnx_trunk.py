@@ -89,6 +89,7 @@ class Session:
 
 class OnnxTrunk(Trunk):
     graph: Tensor
+    has_gradients = False
 
     def __init__(self, graph: Tensor, size: int) -> None:
         super().__init__()

@@ -6,9 +6,9 @@ from pathlib import Path
 from torch import Tensor, nn
 
 from ..errors import FaceuqError, StrPath
-from ..hashing import fingerprint, tensors_fingerprint
 from ..imaging.crops import Crop
 from ..io.formats import load_weights, save_weights
+from ..io.hashing import fingerprint, tensors_fingerprint
 from .preprocessing import Preprocessing
 from .recognizer import load_strictly
 from .timm_trunk import TimmTrunk, timm_preprocessing

@@ -1,5 +1,6 @@
 """A face recogniser: preprocessing, a trunk, and a head with its own dropout."""
 
+import copy
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -9,11 +10,9 @@ import torch
 from torch import Tensor, nn
 
 from ..errors import FaceuqError, StrPath
-from ..hashing import fingerprint, tensors_fingerprint
 from ..imaging.crops import Crop
 from ..io.formats import load_weights, save_weights
-from ..uncertainty.dropout import INSERTED_RATE, Dropout
-from ..uncertainty.last_layer import LastLayer
+from ..io.hashing import fingerprint, tensors_fingerprint
 from .preprocessing import Preprocessing
 from .resnets import FaceResNet, VGGFace2ResNet
 from .timm_trunk import TimmTrunk
@@ -50,6 +49,10 @@ class EmbeddingHead(nn.Module):
 
 
 class Recognizer(nn.Module):
+    """From (n, height, width, 3) RGB bytes to embeddings."""
+
+    name = "trained"  # by which it was loaded
+
     def __init__(self, blueprint: Blueprint, trunk: Trunk | None = None) -> None:
         super().__init__()
         self.blueprint = blueprint
@@ -64,33 +67,30 @@ class Recognizer(nn.Module):
     def embedding_size(self) -> int:
         return self.blueprint.embedding_size or self.trunk.width
 
-    def feed(self, preprocessing: Preprocessing) -> None:
-        """From now on, give the network this input."""
-        self.blueprint = replace(self.blueprint, preprocessing=preprocessing)
+    def fed(self, preprocessing: Preprocessing) -> "Recognizer":
+        """The same network, with the same weights, taking this input."""
+        other = copy.copy(self)
+        other.blueprint = replace(self.blueprint, preprocessing=preprocessing)
+        return other
 
     def forward(self, images: Tensor) -> Tensor:
         """Embeddings, not scaled to unit length, of (n, height, width, 3) RGB bytes."""
         return self.head(self.trunk(self.blueprint.preprocessing(images)))
 
     @torch.no_grad()
-    def last_layer(self, dropout: Dropout) -> LastLayer:
-        """The head as one affine map, on the CPU, with the dropout that `dropout` and the blueprint ask for."""
+    def affine_head(self) -> tuple[Tensor, Tensor]:
+        """The weight and bias of the head as one affine map, with its batch norm folded in, on the CPU."""
         linear, norm = self.head.linear, self.head.norm
         if linear is None:
-            weight, bias = torch.eye(self.trunk.width), torch.zeros(self.trunk.width)
-        elif norm is None:
-            weight, bias = linear.weight, linear.bias
-        else:
-            assert norm.running_mean is not None and norm.running_var is not None  # noqa: PT018
+            return torch.eye(self.trunk.width), torch.zeros(self.trunk.width)
+        weight, bias = linear.weight.detach(), linear.bias.detach()
+        if norm is not None:
+            assert norm.running_mean is not None
+            assert norm.running_var is not None
             scale = norm.weight / (norm.running_var + norm.eps).sqrt()
-            weight, bias = linear.weight * scale[:, None], (linear.bias - norm.running_mean) * scale + norm.bias
-        run = self.trunk.run if (dropout.kind or self.blueprint.dropout_kind) == "channel" else 1
-        return LastLayer(
-            weight.detach().cpu(),
-            bias.detach().cpu(),
-            dropout.rate or self.blueprint.dropout_rate or INSERTED_RATE,
-            run,
-        )
+            weight = weight * scale[:, None]
+            bias = (bias - norm.running_mean) * scale + norm.bias
+        return weight.cpu(), bias.cpu()
 
     def fingerprint(self) -> str:
         return fingerprint(self.blueprint, tensors_fingerprint(self.state_dict()))

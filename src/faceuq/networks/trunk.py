@@ -37,6 +37,7 @@ class Trunk(nn.Module):
     width: int
     run: int = 1  # how many neighbouring features come from one channel
     stages: dict[str, int]  # submodule name -> channels
+    has_gradients = True
 
     def multiplications(self, size: int) -> int:
         """The work for one face of this many pixels a side."""

@@ -1,8 +1,8 @@
 """One verification, in words and as a one-page report. The same inputs give the same bytes."""
 
-from ..analysis.results import Card, Finding, Gallery, Results, Section, Table, percent
-from ..confidence.parts import Parts
-from ..confidence.verifier import Verification
+from ..verifier.parts import Parts
+from ..verifier.verifier import Verification
+from .page import Card, Finding, Gallery, Results, Section, Table, percent
 
 
 def _probability(value: float) -> str:

@@ -9,16 +9,16 @@ from typing import Any
 
 import pyarrow.parquet as pq
 
-from ..analysis.results import Chart, Results, Section, Series, Table, label
 from ..errors import StrPath, existing_file, existing_folder
 from ..io.atomic import write_text
 from ..io.formats import load_document
+from ..io.nested import leaves
 from ..io.outputs import Output, complete_interrupted
 from ..io.ownership import comparison_files
+from ..io.printing import printable
 from ..io.spreadsheet import write_csv
-from ..nested import leaves
-from ..printing import printable
-from .pages import save_plots, write_page
+from .html import save_plots, write_page
+from .page import Chart, Results, Section, Series, Table, label
 from .terminal import print_table
 
 _OVERLAID = ("det", "reject_fixed", "reject_refit", "pooling", "decision_risk", "quality_against_score")

@@ -8,15 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ..analysis.decisions import confidences
-from ..analysis.results import Chart, Results
-from ..analysis.study import Study
-from ..arrays import Array, as_array
-from ..confidence.judgement import Action
-from ..imaging.status import Status
+from .._compute.arrays import as_array
+from ..evaluation.decisions import confidences
+from ..evaluation.study import Study
 from ..io.atomic import atomic
 from ..io.formats import stamp
-from ..records import Faces
+from ..pairs.judgement import Action
+from ..records import Array, Faces, Status
+from .page import Chart, Results
 
 _ROWS = 2**22
 _METADATA = {key: str(value) for key, value in stamp("results").items()}

@@ -7,8 +7,8 @@ import rich.console
 import rich.table
 from rich.text import Text
 
-from ..analysis.results import Results, Table
-from ..printing import printable
+from ..io.printing import printable
+from .page import Results, Table
 
 _MARKS = {"headline": ("", "bold"), "good": ("+ ", "green"), "bad": ("- ", "red"), "neutral": ("  ", "")}
 

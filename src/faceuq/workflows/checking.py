@@ -4,8 +4,6 @@ from functools import partial
 
 import numpy as np
 
-from ..analysis.comparisons import Comparisons
-from ..arrays import Array
 from ..checks.folders import find_person_folder
 from ..checks.labels import ESCAPE, check_people, refuse_shared_photographs
 from ..checks.placement import check_placement
@@ -17,9 +15,9 @@ from ..errors import FaceuqError
 from ..estimators import Observer
 from ..imaging.acquisition import wants_template
 from ..imaging.copies import are_copies, thumbnail
-from ..imaging.status import Status, is_acquired
 from ..io.cache_folder import cache_folder
-from ..records import DataSet, Faces
+from ..pairs.table import PairTable
+from ..records import Array, DataSet, Faces, Status, is_acquired
 from .run import Run
 
 _OPTIONS = {Kind.CHANNELS: ("bgr",), Kind.SCALING: ("mean", "std")}
@@ -53,7 +51,7 @@ def questions_labels(run: Run) -> bool:
 
 
 def check_measured(
-    run: Run, dataset: DataSet, pairs: Comparisons, measured: dict[str, Array], observer: Observer | None = None
+    run: Run, dataset: DataSet, pairs: PairTable, measured: dict[str, Array], observer: Observer | None = None
 ) -> None:
     """Stop if an evaluation's measurements show wrong labels, or stray crops. A benchmark's are taken as they are."""
     faces, embeddings = dataset.faces, measured["embeddings"]

@@ -6,22 +6,21 @@ import numpy as np
 import torch
 from omegaconf import OmegaConf
 
-from ..analysis.comparisons import Comparisons, from_faces, from_scores, from_sets
-from ..analysis.study import Settings
-from ..arrays import Array, as_tensor
-from ..confidence.judging import judge_measured, judge_table, refuse_seen
-from ..confidence.parts import Parts
+from .._compute.arrays import as_tensor
+from .._compute.kernels import best_device
 from ..errors import FaceuqError
 from ..estimators import Estimator, LearnedQuality, Observer
 from ..estimators.builtin import InverseVariance, MagFaceQuality, Reading, Thumbnail
+from ..estimators.covariance import correlated_uncertainty
+from ..estimators.dropout import Dropout
+from ..evaluation.study import Settings
 from ..imaging.detection import Detector
-from ..imaging.status import Status, is_acquired
-from ..kernels import best_device
-from ..metrics.inputs import check_both_classes
-from ..protocols import only_paired
-from ..records import DataSet
-from ..uncertainty.covariance import correlated_uncertainty
-from ..uncertainty.dropout import Dropout
+from ..metrics.functional.inputs import check_both_classes
+from ..pairs.protocols import only_paired
+from ..pairs.table import PairTable, from_faces, from_scores, from_sets
+from ..records import Array, DataSet, Status, is_acquired
+from ..verifier.judging import judge_measured, judge_table, refuse_seen
+from ..verifier.parts import Parts
 from .checking import check_inputs, check_measured
 from .measuring import measure
 from .run import Run, build
@@ -48,7 +47,7 @@ _RESERVED = (
 @dataclass(frozen=True)
 class Compared:
     dataset: DataSet  # with the measured qualities
-    pairs: Comparisons
+    pairs: PairTable
     about: dict[str, str]
     status: Array | None = None
     from_images: bool = False
@@ -160,7 +159,7 @@ def _qualities(run: Run, dataset: DataSet) -> dict[str, Estimator]:
 
 def _describe(run: Run, observer: Observer, verifier: Parts | None) -> tuple[dict[str, str], list[str]]:
     dropout, blueprint = observer.dropout, observer.recognizer.blueprint
-    layer = observer.recognizer.last_layer(dropout)
+    layer = dropout.last_layer(observer.recognizer)
     method = {
         "closed_form": "closed form",
         "last_layer": f"{dropout.passes} passes through the last layer",

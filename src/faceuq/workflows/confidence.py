@@ -10,28 +10,26 @@ import torch.nn.functional as F
 from omegaconf import OmegaConf
 from torch import Tensor
 
-from ..analysis.comparisons import from_scores
-from ..analysis.fitted import summarise
-from ..analysis.study import check_scores
-from ..arrays import Array
 from ..checks.labels import check_people
 from ..checks.population import Population
-from ..confidence.cross_fitting import FOLDS, Recipe, Sample, fit_calibrator, folds_of, sample_from_views
-from ..confidence.judging import table_evidence
-from ..confidence.parts import Parts, Settings, hash_names
-from ..confidence.policy import Policy
-from ..confidence.probe import Probe
-from ..confidence.views import Views
 from ..errors import FaceuqError, check_rate
 from ..estimators import Observer
 from ..estimators.builtin import Reading
+from ..evaluation.fitted import summarise
+from ..evaluation.study import check_scores
 from ..imaging.non_faces import NonFaces
-from ..imaging.status import is_acquired
-from ..metrics.inputs import check_both_classes
-from ..metrics.operating_points import ScoreDistributions
-from ..protocols import require_people
-from ..records import DataSet
+from ..metrics.functional.inputs import check_both_classes
+from ..metrics.functional.operating_points import ScoreDistributions
+from ..pairs.protocols import require_people
+from ..pairs.table import from_scores
+from ..records import Array, DataSet, is_acquired
 from ..report.terminal import print_results
+from ..verifier.cross_fitting import FOLDS, Recipe, Sample, fit_calibrator, folds_of, sample_from_views
+from ..verifier.judging import table_evidence
+from ..verifier.parts import Parts, Settings, hash_names
+from ..verifier.policy import Policy
+from ..verifier.probe import Probe
+from ..verifier.views import Views
 from .checking import check_inputs, questions_labels
 from .devices import uses_gpu
 from .measuring import measure

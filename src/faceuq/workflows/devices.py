@@ -9,8 +9,8 @@ from pytorch_lightning.plugins import LayerSync
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from torch import nn
 
+from .._compute.kernels import has_bfloat16
 from ..errors import FaceuqError
-from ..kernels import has_bfloat16
 
 
 class SyncBatchNorm(LayerSync):

@@ -9,18 +9,17 @@ import pyarrow as pa
 from omegaconf import DictConfig, OmegaConf
 
 from .. import __version__
-from ..analysis import calibration, decisions, error_rates, groups, quality
-from ..analysis import faces as about_faces
-from ..analysis.published import published
-from ..analysis.results import Results, Section
-from ..analysis.study import Settings, Study
-from ..arrays import Array
+from ..evaluation import calibration, decisions, error_rates, groups, quality
+from ..evaluation import faces as about_faces
+from ..evaluation.published import published
+from ..evaluation.study import Settings, Study
 from ..io.formats import save_document
 from ..io.ownership import evaluation_files
+from ..io.printing import printable
 from ..io.spreadsheet import write_csv
-from ..printing import printable
-from ..records import Faces
-from ..report.pages import save_plots, shareable, write_page
+from ..records import Array, Faces
+from ..report.html import save_plots, shareable, write_page
+from ..report.page import Results, Section
 from ..report.tables import write_curves, write_faces, write_pairs
 from ..report.terminal import print_results
 from .comparing import Compared, compare_pairs

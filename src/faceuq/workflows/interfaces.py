@@ -1,18 +1,14 @@
 """What the workflows expect of the datamodules, modules and callbacks that Hydra builds for them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
 from pytorch_lightning import Trainer
 
-from ..analysis.results import Results
-from ..arrays import Array
 from ..imaging.acquisition import Acquirer
 from ..imaging.crops import Crop
-from ..records import DataSet, Faces
-
-Transform = Callable[[Array, int], Array]
-"""Takes an image and a seed. Its `repr` says everything about it."""
+from ..records import Array, DataSet, Faces, Transform
+from ..report.page import Results
 
 
 class FaceData(Protocol):

@@ -7,15 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ..arrays import Array
 from ..errors import FaceuqError
 from ..estimators import Estimator, Observer
-from ..hashing import fingerprint, short_hash
-from ..imaging.status import Status
 from ..io.cache import CachedColumn
 from ..io.cache_folder import cache_folder, limit_in_bytes, trim
-from ..records import Faces
-from .interfaces import FaceData, Transform
+from ..io.hashing import fingerprint, short_hash
+from ..records import Array, Faces, Status, Transform
+from .interfaces import FaceData
 from .run import Run, build
 
 log = logging.getLogger(__name__)

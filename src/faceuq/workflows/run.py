@@ -13,11 +13,11 @@ from pytorch_lightning.loggers import Logger
 from pytorch_lightning.plugins.environments import LightningEnvironment
 from pytorch_lightning.utilities import rank_zero_only
 
-from ..analysis.results import Results
 from ..errors import FaceuqError, user_path
+from ..io.nested import leaves
 from ..io.outputs import Output
-from ..nested import leaves
 from ..networks.recognizer import Recognizer
+from ..report.page import Results
 from .devices import trainer_options
 from .interfaces import FaceData, ResultsListener
 from .options import is_path_option

@@ -12,17 +12,16 @@ import pytorch_lightning as pl
 import torch
 from omegaconf import DictConfig
 
-from ..arrays import Array
-from ..confidence.parts import FILES
 from ..errors import FaceuqError
 from ..estimators import Observer
 from ..estimators.builtin import Reading
-from ..hashing import fingerprint, short_hash
-from ..imaging.status import is_acquired
+from ..estimators.teachers import References, Teachers
+from ..io.hashing import fingerprint, short_hash
 from ..io.ownership import trained_files
 from ..networks.recognizer import Recognizer
-from ..protocols import deal_people, require_people
-from ..teachers import References, Teachers
+from ..pairs.protocols import deal_people, require_people
+from ..records import Array, is_acquired
+from ..verifier.parts import FILES
 from .checking import check_inputs
 from .measuring import measure
 from .run import Products, Run, build

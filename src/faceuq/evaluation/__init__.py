@@ -1,0 +1,1 @@
+"""From a pair table to typed results. All wording is in `report`."""

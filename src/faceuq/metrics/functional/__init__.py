@@ -1,0 +1,1 @@
+"""The mathematics of every metric, as pure functions."""

@@ -1,1 +1,0 @@
-"""Dropout uncertainty of embeddings, scores and decisions."""

@@ -1,0 +1,1 @@
+"""A fitted verifier: its parts, how they are fitted, and the one judge of pairs."""
