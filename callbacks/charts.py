@@ -6,19 +6,27 @@ from pytorch_lightning import Callback, LightningModule, Trainer
 from pytorch_lightning.loggers import WandbLogger
 
 from faceuq.io.nested import leaves
-from faceuq.report.page import Chart, Results
+from faceuq.report.base import Report
+from faceuq.report.metrics import PRIVATE_KEYS
+from faceuq.report.page import Chart
+from faceuq.report.training import validation_chart
 
 
-def _wandb(trainer: Trainer) -> list[WandbLogger]:
-    return [logger for logger in trainer.loggers if isinstance(logger, WandbLogger) and trainer.is_global_zero]
+def _wandb_loggers(trainer: Trainer) -> list[WandbLogger]:
+    if not trainer.is_global_zero:
+        return []
+    return [logger for logger in trainer.loggers if isinstance(logger, WandbLogger)]
 
 
 def _plot(chart: Chart) -> Any:
     import wandb
 
-    xs, ys = ([getattr(line, axis).tolist() for line in chart.series] for axis in "xy")
     return wandb.plot.line_series(
-        xs, ys, keys=[line.label for line in chart.series], title=chart.title, xname=chart.x_label
+        xs=[line.x.tolist() for line in chart.series],
+        ys=[line.y.tolist() for line in chart.series],
+        keys=[line.label for line in chart.series],
+        title=chart.title,
+        xname=chart.x_label,
     )
 
 
@@ -26,40 +34,34 @@ class ValidationCurve(Callback):
     """Logs the reject curve on the validation people."""
 
     def on_validation_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        """Send it to W&B."""
         validation: Any = pl_module.validation
-        for logger in _wandb(trainer):
-            logger.log_metrics({"val/reject_curve": _plot(validation.chart())}, trainer.global_step)
+        for logger in _wandb_loggers(trainer):
+            logger.log_metrics({"val/reject_curve": _plot(validation_chart(validation))}, trainer.global_step)
 
 
 class LogResults(Callback):
     """Logs what an evaluation, or the fit of a verifier, has found."""
 
     def __init__(self, private: bool = False) -> None:
-        """`private` also logs the tables that hold the user's own text, such as file and group names."""
+        """`private` also logs the figures and tables that hold the user's own text, such as file and group names."""
         self.private = private
 
-    def on_results(self, trainer: Trainer, results: Results) -> None:
-        sections = [section for section in results.sections if self.private or not section.private]
-        scalars = {
-            "/".join(path): value
-            for section in sections
-            for path, value in leaves(section.metrics)
-            if isinstance(value, int | float)
-        }
+    def on_results(self, trainer: Trainer, report: Report) -> None:
+        """Send the scalars to every logger, and the curves and tables to W&B."""
+        hidden = () if self.private else PRIVATE_KEYS
+        scalars = {}
+        for path, value in leaves(report.numbers):
+            if path[0] not in hidden and isinstance(value, int | float):
+                scalars["/".join(path)] = value
         for logger in trainer.loggers:
             logger.log_metrics(scalars, step=0)
-        for logger in _wandb(trainer):
+
+        page = report.page if self.private else report.page.shareable()
+        for logger in _wandb_loggers(trainer):
             import wandb
 
-            charts = {
-                f"curves/{figure.name}": _plot(figure)
-                for section in sections
-                for figure in section.figures
-                if isinstance(figure, Chart)
-            }
-            tables = {
-                f"tables/{table.name}": wandb.Table(list(table.header), table.plain_rows())
-                for section in sections
-                for table in section.tables
-            }
-            logger.experiment.log(charts | tables)
+            logged = {f"curves/{chart.name}": _plot(chart) for chart in page.charts}
+            for name, table in page.tables.items():
+                logged[f"tables/{name}"] = wandb.Table(list(table.header), table.plain_rows())
+            logger.experiment.log(logged)

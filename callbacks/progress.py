@@ -16,4 +16,5 @@ class ProgressBar(RichProgressBar):
         return f"Epoch {current_epoch + 1} of {trainer.max_epochs}"
 
     def get_metrics(self, trainer: Trainer, pl_module: LightningModule) -> dict[str, Any]:
+        """Without the logger's version number."""
         return {name: value for name, value in super().get_metrics(trainer, pl_module).items() if name != "v_num"}

@@ -4,6 +4,7 @@ defaults:
   - data: null
   - recognizer: null
   - estimators: [embedding_norm, ser_fiq]
+  - confidences: [intuitive, propagated, calibrated]
   - degradation: null
   - trainer: default
   - convention: null
@@ -15,10 +16,14 @@ output_dir: outputs/evaluate-${oc.env:FACEUQ_STARTED,now}
 label: null # this run's name in reports and comparisons; by default the recogniser's
 split: test
 
-pcnet: null # files that train.py wrote
+verifier: null # a folder that train.py wrote
+pcnet: null # short for estimators.pcnet=FILE
 mnet: null
 qnet: null
-verifier: null
+estimators: # each is an estimator's _target_ and options, or the file of any quality network that train.py wrote
+  mnet: ${mnet}
+  qnet: ${qnet}
+  pcnet: ${pcnet}
 magface: null # MagFace's weights, whose embedding norm is then a quality for any recogniser
 allow_seen_people: false # evaluate a verifier on people that it was fitted on
 mirror: null # add the mirrored image's embedding; null follows the data set's protocol

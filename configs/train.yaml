@@ -14,6 +14,9 @@ defaults:
 output_dir: outputs/train-${oc.env:FACEUQ_STARTED,now}
 split: train
 
+job: # what the experiment does with its model, to make its product
+  _target_: faceuq.workflows.training.train_quality
+
 checkpoint:
   _target_: faceuq.callbacks.LastCheckpoint
   every_steps: ${budget.checkpoint_every}

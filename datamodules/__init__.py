@@ -9,6 +9,7 @@ from .ijb import IJB
 from .lfw import LFW, XQLFW, CrossLFW
 from .packs import VerificationPack
 from .pairs import PairList
+from .presets import named_degradation
 from .recordio import RecordIO
 from .scores import Scores
 from .synthetic import Synthetic
@@ -30,4 +31,5 @@ __all__ = [
     "Synthetic",
     "VGGFace2",
     "VerificationPack",
+    "named_degradation",
 ]

@@ -1,14 +1,17 @@
 """What every data set shares: pairs, the validation split, and loaders."""
 
+import copy
+import math
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import cv2
 import numpy as np
 import pyarrow as pa
+import torch
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
@@ -17,23 +20,41 @@ from faceuq.imaging.acquisition import Acquirer
 from faceuq.imaging.crops import Crop
 from faceuq.pairs.people import people_by_folder
 from faceuq.pairs.protocols import IMPOSTORS, make_pairs, make_sets, require_people
-from faceuq.records import Array, DataSet, Faces, Transform
+from faceuq.records import Array, DataSet, Faces, Transform, present
 
 from .loading import BalancedBatches, Batches, in_order
+from .presets import named_degradation
 from .side_files import with_attributes, with_embeddings, with_locations, with_qualities
 
 _VALIDATION_FACES_PER_PERSON = 20
+_LEAST_PEOPLE = 4  # with two images each, to train at all ...
+_LEAST_VALIDATION_PEOPLE = 2  # ... of whom this many are held out
+_MOST_WORKERS = 16
+_CORES_PER_WORKER = 4  # on a CPU, where the network needs the others
+_BATCHES_PER_WORKER = 2  # with fewer, starting it takes longer than it saves
+
+
+def _start_worker(_number: int) -> None:
+    cv2.setNumThreads(0)  # its thread pool does not survive a fork, and the images are small
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class FaceDataModule(LightningDataModule):
-    """`configs/data/base.yaml` explains the options."""
+    """A data set, and the way that its faces are read. `configs/data/base.yaml` explains the options.
 
+    No method changes it. Those whose names start with `with_`, and `training_on` and `predicting`, return a copy.
+    """
+
+    kind: str | None = None  # its name after `data=`, where that is not the class's in lower case
     published = False  # its labels are a benchmark's own, and are not questioned
 
     def __init__(
         self,
         *,
-        name: str = "faces",
+        name: str | None = None,
         batch_size: int = 64,
         num_workers: int | None = None,
         per_person: int = 6,
@@ -59,30 +80,35 @@ class FaceDataModule(LightningDataModule):
         check_count("data.per_person", per_person)
         check_count("data.num_workers", num_workers or 0, least=0)
         check_rate("data.val_fraction", val_fraction)
-        self.name, self.seed, self.allow_missing = name, seed, allow_missing
-        self.batch_size, self.num_workers, self.per_person = batch_size, num_workers, per_person
-        self.val_fraction, self.val_faces = val_fraction, val_faces
-        self.impostors, self.set_size = impostors, set_size
-        self.augmentation, self.degradation = augmentation, degradation
-        self._landmarks, self._attributes, self._embeddings, self._qualities = (
-            landmarks,
-            attributes,
-            embeddings,
-            qualities or {},
-        )
+        self.name = name or self.kind or type(self).__name__.lower()
+        self.seed = seed
+        self.batch_size = batch_size
+        self.num_workers = num_workers
+        self.per_person = per_person
+        self.val_fraction = val_fraction
+        self.val_faces = val_faces
+        self.impostors = impostors
+        self.set_size = set_size
+        self.allow_missing = allow_missing
         self.person_folder = [person_folder] if isinstance(person_folder, int | str) else person_folder
         self.acquirer = Acquirer([Crop(**crop or {})], aligned, detector)
+        self.names_detector = bool(detector)
+        self.augmentation = augmentation
+        self.degradation = degradation
+        self._landmarks = landmarks
+        self._attributes = attributes
+        self._embeddings = embeddings
+        self._qualities = qualities or {}
         self._training_rows: Array | None = None
-        self._training_degradation = degradation
         self._prediction: tuple[Batches, Array] | None = None
 
     def read(self) -> DataSet:
-        """The data set as it is stored."""
+        """The data set as it is stored. This is the one method that a subclass must have."""
         raise NotImplementedError
 
     @cached_property
     def stored(self) -> DataSet:
-        """With the files that describe its faces, but before folders are taken for people."""
+        """The data set with the files that describe its faces, but before folders are taken for people."""
         dataset = self.read()
         if self._landmarks:
             dataset = with_locations(dataset, self._landmarks)
@@ -95,7 +121,7 @@ class FaceDataModule(LightningDataModule):
 
     @cached_property
     def dataset(self) -> DataSet:
-        """With its people and their attributes."""
+        """The data set with its people and their attributes."""
         dataset = self.stored
         if dataset.by_folder:
             dataset = replace(dataset, faces=people_by_folder(dataset.faces, self.person_folder or [1]))
@@ -112,14 +138,11 @@ class FaceDataModule(LightningDataModule):
             if self.set_size:
                 raise FaceuqError("data.set_size makes its own pairs, but this data set lists them. Use data=folders.")
             return dataset
-        person, templates = require_people(dataset.faces), None
+        person = require_people(dataset.faces)
+        templates = None
         if self.set_size:
             templates, person = make_sets(person, self.set_size, self.seed)
         return replace(dataset, pairs=make_pairs(person, self.impostors, self.seed), templates=templates)
-
-    def use_crops(self, crops: Sequence[Crop]) -> None:
-        """The first is the recogniser's."""
-        self.acquirer = self.acquirer.but(crops=crops)
 
     @cached_property
     def split(self) -> tuple[Array, Array]:
@@ -127,36 +150,61 @@ class FaceDataModule(LightningDataModule):
         person = require_people(self.dataset.faces)
         sizes = np.bincount(person)
         eligible = np.random.default_rng(self.seed).permutation(np.flatnonzero(sizes > 1))
-        if len(eligible) < 4:
+        if len(eligible) < _LEAST_PEOPLE:
             raise FaceuqError(
-                f"Training needs at least 4 people with two or more images each, and there are {len(eligible)}."
+                f"Training needs at least {_LEAST_PEOPLE} people with two or more images each, and there are"
+                f" {len(eligible)}."
             )
-        affordable = np.searchsorted(
-            np.minimum(sizes[eligible], _VALIDATION_FACES_PER_PERSON).cumsum(), self.val_faces, "right"
-        )
-        held_out = np.isin(person, eligible[: max(2, min(round(self.val_fraction * len(eligible)), affordable))])
+        faces_so_far = np.minimum(sizes[eligible], _VALIDATION_FACES_PER_PERSON).cumsum()
+        affordable = np.searchsorted(faces_so_far, self.val_faces, "right")
+        wanted = round(self.val_fraction * len(eligible))
+        held_out = np.isin(person, eligible[: max(_LEAST_VALIDATION_PEOPLE, min(wanted, affordable))])
         rows = np.flatnonzero(held_out)
         chosen = [rows[person[rows] == who][:_VALIDATION_FACES_PER_PERSON] for who in np.unique(person[rows])]
         return np.flatnonzero(~held_out), np.concatenate(chosen)
 
-    def train_on(self, rows: Array, degraded: bool = True) -> None:
-        """The faces of the next fit, and whether it sees them degraded."""
-        self._training_rows = rows
-        self._training_degradation = self.degradation if degraded else None
+    def _but(self, **changes: Any) -> Self:
+        """A copy that shares all that has been read, and belongs to no Trainer yet."""
+        _ = self.stored
+        other = copy.copy(self)
+        vars(other).update(changes, trainer=None)
+        return other
 
-    def predict_on(self, faces: Faces, rows: Array, transform: Transform | None, seed: int) -> None:
-        self._prediction = self._batches(faces, [transform], seed), rows
+    def with_acquirer(self, acquirer: Acquirer) -> Self:
+        """A copy that finds and cuts faces in this way."""
+        return self._but(acquirer=acquirer)
+
+    def with_person_folder(self, levels: Sequence[int]) -> Self:
+        """A copy whose people are the folders at these levels."""
+        other = self._but(person_folder=levels)
+        for depends_on_people in ("dataset", "split"):
+            vars(other).pop(depends_on_people, None)
+        return other
+
+    def with_wide_degradation(self) -> Self:
+        """A copy whose degradation is the one that a verifier is fitted with by default."""
+        return self._but(degradation=named_degradation("wide"))
+
+    def training_on(self, rows: Array, degraded: bool = True) -> Self:
+        """A copy whose training loader draws from these rows. Unless `degraded`, no loader of it degrades a face."""
+        return self._but(_training_rows=rows, degradation=self.degradation if degraded else None)
+
+    def predicting(self, faces: Faces, rows: Array, transform: Transform | None, seed: int) -> Self:
+        """A copy whose prediction loader gives these rows of these faces, changed by this transform alone."""
+        return self._but(_prediction=(self._batches(faces, [transform], seed), rows))
 
     def picture(self, faces: Faces, row: int) -> Array:
         """A face as the recogniser sees it."""
-        return self._batches(faces, [self.degradation], self.seed).load([row])[0].images[self.acquirer.crops[0]]
+        (face,) = self._batches(faces, [self.degradation], self.seed).load([row])
+        return face.images[self.acquirer.crops[0]]
 
     def train_dataloader(self) -> DataLoader:
-        rows, trainer = self.split[0] if self._training_rows is None else self._training_rows, self.trainer
-        assert trainer is not None
+        """Batches of people drawn with equal chance, augmented and degraded."""
+        trainer, faces = present(self.trainer), self.dataset.faces
+        rows = self.split[0] if self._training_rows is None else self._training_rows
         draws = BalancedBatches(
             rows,
-            require_people(self.dataset.faces)[rows],
+            require_people(faces)[rows],
             self.batch_size,
             self.per_person,
             self.seed,
@@ -165,24 +213,28 @@ class FaceDataModule(LightningDataModule):
             world=trainer.world_size,
             multiple=trainer.accumulate_grad_batches,
         )
-        return self._loader(
-            self._batches(self.dataset.faces, [self.augmentation, self._training_degradation], self.seed), draws
-        )
+        return self._loader(self._batches(faces, [self.augmentation, self.degradation], self.seed), draws)
 
     def val_dataloader(self) -> DataLoader:
-        rows = self.split[1]
+        """This process's share of the validation people's faces."""
+        _, rows = self.split
         # Every process takes the same number of batches. The rows that this repeats are counted once.
-        share = np.resize(rows, (-(-len(rows) // self._world), self._world))[:, self._rank]
-        return self._loader(
-            self._batches(self.dataset.faces, [self._training_degradation], self.seed), in_order(share, self.batch_size)
-        )
+        per_process = math.ceil(len(rows) / self._world)
+        share = np.resize(rows, (per_process, self._world))[:, self._rank]
+        batches = self._batches(self.dataset.faces, [self.degradation], self.seed)
+        return self._loader(batches, in_order(share, self.batch_size))
 
     def predict_dataloader(self) -> DataLoader:
-        faces = self.dataset.faces
-        batches, rows = self._prediction or (self._batches(faces, [self.degradation], self.seed), np.arange(len(faces)))
-        # A row's process does not depend on which other rows are wanted, and Lightning needs a batch on each.
-        share = rows[rows % self._world == self._rank]
-        return self._loader(batches, in_order(share if len(share) else np.zeros(1, np.int64), self.batch_size))
+        """This process's share of the faces to be measured, which by default are all."""
+        if self._prediction:
+            batches, rows = self._prediction
+        else:
+            faces = self.dataset.faces
+            batches, rows = self._batches(faces, [self.degradation], self.seed), np.arange(len(faces))
+        share = rows[rows % self._world == self._rank]  # a row's process does not depend on which others are wanted
+        if not len(share):
+            share = np.zeros(1, np.int64)  # Lightning needs a batch in each process
+        return self._loader(batches, in_order(share, self.batch_size))
 
     @property
     def _world(self) -> int:
@@ -197,12 +249,21 @@ class FaceDataModule(LightningDataModule):
             raise FaceuqError(f"data={self.name} holds no images, and this needs them.")
         return Batches(faces, self.acquirer, [transform for transform in transforms if transform], seed)
 
+    def _workers(self, batches: int, on_gpu: bool) -> int:
+        if self.num_workers is not None:
+            return self.num_workers
+        cores = _cores() // (self.trainer.num_devices if self.trainer else 1)
+        spare = max(0, cores - 1) if on_gpu else cores // _CORES_PER_WORKER
+        return min(_MOST_WORKERS, spare, batches // _BATCHES_PER_WORKER)
+
     def _loader(self, batches: Batches, draws: Any) -> DataLoader:
-        on_gpu = self.trainer is not None and self.trainer.strategy.root_device.type == "cuda"
-        workers = self.num_workers
-        if workers is None:
-            cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-            cores //= self.trainer.num_devices if self.trainer else 1
-            workers = min(16, max(0, cores - 1) if on_gpu else cores // 4, len(draws) // 2)
-        cv2.setNumThreads(0)  # its thread pool does not survive a fork, and the images are small
-        return DataLoader(batches, batch_size=None, sampler=draws, num_workers=workers, pin_memory=on_gpu)
+        on_gpu = self.trainer.strategy.root_device.type == "cuda" if self.trainer else torch.cuda.is_available()
+        return DataLoader(
+            batches,
+            batch_size=None,
+            sampler=draws,
+            num_workers=self._workers(len(draws), on_gpu),
+            worker_init_fn=_start_worker,
+            pin_memory=on_gpu,
+            generator=torch.Generator(),  # or it would draw its workers' seeds from the program's own
+        )

@@ -1,12 +1,12 @@
 """From rows of a table to batches of crops."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-import torch
 from torch.utils.data import Dataset
 
 from faceuq._compute.threads import in_threads
@@ -33,14 +33,18 @@ class Batches(Dataset[FaceBatch]):
     seed: int
 
     def load(self, rows: Sequence[int], number: int | None = None) -> list[Acquired]:
+        """These faces, transformed. With a batch's `number`, box crops are shifted at random too."""
         acquire = partial(self.acquirer.face, self.faces)
         if not self.transforms and number is None:
             return in_threads(acquire, rows)
-        # Seeded by name, not by row or worker, so that a face is degraded alike in any table and process.
-        keys = (f"{self.seed}/{number}/{self.faces.names[row].as_py()}" for row in rows)
-        rngs = [np.random.default_rng(short_hash(key.encode())) for key in keys]
+        rngs = [self._rng(row, number) for row in rows]
         acquired = in_threads(acquire, rows) if number is None else in_threads(acquire, rows, rngs)
         return list(map(self._transformed, acquired, rngs))  # in turn, since transforms keep their random state
+
+    def _rng(self, row: int, number: int | None) -> np.random.Generator:
+        """Seeded by name, not by row or worker, so that a face is degraded alike in any table and process."""
+        key = f"{self.seed}/{number}/{self.faces.names[row].as_py()}"
+        return np.random.default_rng(short_hash(key.encode()))
 
     def _transformed(self, face: Acquired, rng: np.random.Generator) -> Acquired:
         for transform in self.transforms:
@@ -49,15 +53,12 @@ class Batches(Dataset[FaceBatch]):
         return face
 
     def __getitem__(self, draw: Draw) -> FaceBatch:
-        status, images, photo, _ = zip(*self.load(draw.rows.tolist(), draw.number), strict=True)
-        person = np.full(len(draw.rows), -1) if self.faces.person is None else self.faces.person[draw.rows]
-        return FaceBatch(
-            {crop: torch.from_numpy(np.stack([each[crop] for each in images])) for crop in self.acquirer.crops},
-            *(torch.tensor(column, dtype=torch.int64) for column in (draw.rows, person, status, photo)),
-        )
+        person = None if self.faces.person is None else self.faces.person[draw.rows]
+        return FaceBatch.of(self.load(draw.rows.tolist(), draw.number), draw.rows, person)
 
 
 def in_order(rows: Array, batch_size: int) -> list[Draw]:
+    """Batches of these rows, one after another."""
     return [Draw(rows[start : start + batch_size]) for start in range(0, len(rows), batch_size)]
 
 
@@ -80,11 +81,16 @@ class BalancedBatches:
         world: int = 1,
         multiple: int = 1,
     ) -> None:
+        """An epoch has about as many faces as `rows`, in a number of batches that `multiple` divides."""
         order = np.argsort(person, kind="stable")
         self.rows = rows[order]
         _, self.starts, self.sizes = np.unique(person[order], return_index=True, return_counts=True)
-        self.batch_size, self.per_person, self.seed = batch_size, per_person, seed
-        self.position, self.rank, self.world = position, rank, world
+        self.batch_size = batch_size
+        self.per_person = per_person
+        self.seed = seed
+        self.position = position
+        self.rank = rank
+        self.world = world
         self.length = max(1, len(rows) // (batch_size * world * multiple)) * multiple
 
     def __len__(self) -> int:
@@ -95,9 +101,10 @@ class BalancedBatches:
         return (self.draw(step * self.world + self.rank) for step in range(first, first + self.length))
 
     def draw(self, number: int) -> Draw:
+        """The batch of this number, counting over all processes."""
         rng = np.random.default_rng([self.seed, number])
         people = rng.choice(len(self.sizes), min(len(self.sizes), self.batch_size), replace=False)
-        each = max(self.per_person, -(-self.batch_size // len(people)))  # more of each when people are few
+        each = max(self.per_person, math.ceil(self.batch_size / len(people)))  # more of each when people are few
         counts = np.minimum(self.sizes[people], each)
         needed = np.searchsorted(counts.cumsum(), self.batch_size) + 1
         places = [

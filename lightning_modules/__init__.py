@@ -2,6 +2,9 @@
 
 from .classifier import FaceClassifier
 from .evaluator import MCDropoutEvaluator
-from .quality import MNet, PCNet, QNet
+from .mnet import MNet
+from .pcnet import PCNet
+from .qnet import QNet
+from .quality import QualityLearner
 
-__all__ = ["FaceClassifier", "MCDropoutEvaluator", "MNet", "PCNet", "QNet"]
+__all__ = ["FaceClassifier", "MCDropoutEvaluator", "MNet", "PCNet", "QNet", "QualityLearner"]

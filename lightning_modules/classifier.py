@@ -17,9 +17,8 @@ from .learner import Learner
 
 
 class FaceClassifier(Learner):
-    """`people` is one more than the highest person number in a batch."""
+    """A timm backbone with an embedding head, and a loss that classifies the training people."""
 
-    monitor = "eer"
     least_faces = 1
 
     def __init__(
@@ -36,6 +35,7 @@ class FaceClassifier(Learner):
         optimization: Mapping[str, Any] | None = None,
         seed: int = 0,
     ) -> None:
+        """`people` is one more than the highest person number in a batch."""
         super().__init__(embedding_size, optimization, seed)
         self.save_hyperparameters(logger=False)
         preprocessing = timm_preprocessing(backbone, Crop(**crop or {}))
@@ -45,14 +45,18 @@ class FaceClassifier(Learner):
         self.to(memory_format=torch.channels_last)
 
     def forward(self, batch: FaceBatch) -> Tensor:
+        """The embedding of each face."""
         return self.recognizer(batch.images[self.recognizer.crop])
 
     def loss(self, batch: FaceBatch) -> Tensor:
+        """How badly the embeddings pick out their people."""
         return self.criterion(self(batch), batch.person)
 
     def observe(self, batch: FaceBatch) -> tuple[Tensor, Tensor]:
+        """The embeddings, with their length as the quality."""
         embeddings = self(batch).float()
         return embeddings, embeddings.norm(dim=1)
 
     def export(self, path: Path) -> None:
+        """Write the recogniser, without the layer that knows the people."""
         self.recognizer.save(path)

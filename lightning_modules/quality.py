@@ -1,26 +1,27 @@
-"""Networks that learn a quality for each face from a recogniser: PCNet, and its baselines MNet and QNet."""
+"""What all networks share that learn a quality for each face from a recogniser."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from faceuq.estimators.teachers import References, Teachers
-from faceuq.evaluation.validation import Validation
+from faceuq.estimators.teachers import EmbeddedFaces, Teachers
 from faceuq.imaging.batches import FaceBatch
-from faceuq.networks.losses import loser_takes_all, mated_pairs, mean_or_zero, set_loss
 from faceuq.networks.quality import QualityNet
 
 from .learner import Learner
 
 
 class QualityLearner(Learner):
-    """The network sees the very images that the teachers embed, degradations included."""
+    """A trained quality method is a subclass with an `objective`, and a YAML file.
 
-    squash = False
+    The network sees the very images that the teachers embed, degradations included.
+    """
+
+    monitor = "pauc"
+    squash = False  # whether the quality is kept between 0 and 1
 
     def __init__(
         self,
@@ -36,54 +37,30 @@ class QualityLearner(Learner):
         self.network = QualityNet.new(backbone, teachers.crop, pretrained, self.squash)
         self.to(memory_format=torch.channels_last)
 
-    def forward(self, batch: FaceBatch) -> Tensor:
-        return self.network(batch.images[self.teachers.crop])
-
     def objective(self, quality: Tensor, units: Tensor, batch: FaceBatch) -> Tensor:
+        """The loss, from the network's quality and the teacher's unit embedding of each face."""
         raise NotImplementedError
 
+    def prepare(self, people: int, embedded: Iterable[EmbeddedFaces]) -> None:
+        """Called before training, for a method that needs more than a batch at a time.
+
+        `people` is one more than the highest person number. The faces are embedded only if `embedded` is read.
+        """
+
+    def forward(self, batch: FaceBatch) -> Tensor:
+        """The quality of each face."""
+        return self.network(batch.images[self.teachers.crop])
+
     def loss(self, batch: FaceBatch) -> Tensor:
+        """The objective, in float32."""
         quality = self(batch)
         with torch.autocast(self.device.type, enabled=False):  # bfloat16 is too coarse for scores
             return self.objective(quality, self.teachers(batch), batch)
 
     def observe(self, batch: FaceBatch) -> tuple[Tensor, Tensor]:
+        """The teachers' embeddings, and the network's qualities."""
         return self.teachers(batch), self(batch)
 
     def export(self, path: Path) -> None:
+        """Write the network, as `estimators.NAME=FILE` and `faceuq rank --pcnet` take it."""
         self.network.save(path)
-
-
-class PCNet(QualityLearner):
-    """Xie et al. 2020: the lower confidence of a mated pair predicts its score. A batch's pairs are all used."""
-
-    def objective(self, quality: Tensor, units: Tensor, batch: FaceBatch) -> Tensor:
-        pairs = mated_pairs(batch.person, batch.photo)
-        return loser_takes_all(quality, pairs, (units @ units.T)[pairs[:, 0], pairs[:, 1]])
-
-    def figures(self, validation: Validation) -> dict[str, float]:
-        return {**super().figures(validation), "loss": validation.loser_takes_all}
-
-
-class MNet(QualityLearner):
-    """The visual quality of Multicolumn Networks (Xie and Zisserman 2018): weights learned by pooling sets."""
-
-    monitor = "pauc"
-    squash = True
-    scale = 16.0
-
-    def objective(self, quality: Tensor, units: Tensor, batch: FaceBatch) -> Tensor:
-        return set_loss(quality, units, batch.person, self.teachers.of(batch.person), self.scale)
-
-
-class QNet(QualityLearner):
-    """FaceQnet (Hernandez-Ortega et al. 2019): regress each face's score against its person's best image."""
-
-    monitor = "pauc"
-    references: References
-
-    def objective(self, quality: Tensor, units: Tensor, batch: FaceBatch) -> Tensor:
-        person = batch.person.cpu()
-        best, photo = (values[person].to(units.device) for values in self.references)
-        others = batch.photo != photo  # the reference against itself is no mated pair
-        return mean_or_zero(F.mse_loss(quality, (units * best).sum(1), reduction="none")[others])

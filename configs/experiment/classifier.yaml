@@ -4,5 +4,7 @@ defaults:
 
 name: classifier
 product: recognizer.safetensors
+job:
+  _target_: faceuq.workflows.training.train_classifier
 data:
   per_person: 2

@@ -4,6 +4,8 @@ defaults:
 
 name: confidence
 product: verifier
+job:
+  _target_: faceuq.workflows.fitting.fit_verifier
 mirror: false
 
 policy:

@@ -3,6 +3,5 @@ defaults:
   - pcnet
 
 name: mnet
-product: mnet.safetensors
 model:
   _target_: faceuq.lightning_modules.MNet

@@ -5,6 +5,6 @@ defaults:
   - /model@teacher: classifier
 
 name: pcnet
-product: pcnet.safetensors
+product: ${name}.safetensors
 model:
   _target_: faceuq.lightning_modules.PCNet

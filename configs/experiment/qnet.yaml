@@ -3,6 +3,5 @@ defaults:
   - pcnet
 
 name: qnet
-product: qnet.safetensors
 model:
   _target_: faceuq.lightning_modules.QNet

@@ -1,6 +1,6 @@
 """Package exports that are imported on first use, since torch alone takes a second."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from typing import Any
 
@@ -15,3 +15,8 @@ def exports(package: str, modules: Mapping[str, str]) -> Callable[[str], Any]:
         return module if modules[name] == f".{name}" else getattr(module, name)
 
     return find
+
+
+def listing(names: Sequence[str]) -> Callable[[], list[str]]:
+    """A module `__dir__` that shows the public names, whether or not they have been imported yet."""
+    return lambda: list(names)

@@ -1,18 +1,25 @@
 """The records that pass between the stages: a data set, and what is measured for its faces."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
+T = TypeVar("T")
 
 Transform = Callable[[Array, int], Array]
 """Takes an image and a seed. Its `repr` says everything about it."""
+
+
+def present(value: T | None) -> T:
+    """An optional part of a record, at a stage by which it is known to be there."""
+    assert value is not None
+    return value
 
 
 class Status(IntEnum):
@@ -47,7 +54,8 @@ class ImageSource(Protocol):
     """Where the images that a table names are kept."""
 
     @property
-    def location(self) -> str: ...
+    def location(self) -> str:
+        """The folder or file that holds them."""
 
     def read(self, name: str) -> bytes:
         """The encoded image. Raises OSError or UnusableImage."""
@@ -58,7 +66,8 @@ class ImageSource(Protocol):
 
 def encode(values: pa.Array | Sequence[str] | Array) -> tuple[Array, pa.Array]:
     """A number for each value, in order of first appearance, and the values that the numbers stand for."""
-    encoded = (values if isinstance(values, pa.Array) else pa.array(values)).dictionary_encode()
+    column = values if isinstance(values, pa.Array) else pa.array(values)
+    encoded = column.dictionary_encode()
     return np.asarray(encoded.indices), encoded.dictionary.cast(pa.large_string())
 
 
@@ -81,23 +90,27 @@ class Faces:
         return len(self.names)
 
     def with_people(self, names: pa.Array | Sequence[str] | Array) -> "Faces":
+        """The same faces, each with the person of this name."""
         person, people = encode(names)
         return replace(self, person=person, people=people)
 
     def take(self, rows: Array) -> "Faces":
         """These rows. People keep their numbers."""
-        arrays = {name: getattr(self, name) for name in ("person", "boxes", "landmarks")}
         return replace(
             self,
             names=self.names.take(rows),
             attributes={name: values.take(rows) for name, values in self.attributes.items()},
             qualities={name: values[rows] for name, values in self.qualities.items()},
-            **{name: values[rows] for name, values in arrays.items() if values is not None},
+            person=None if self.person is None else self.person[rows],
+            boxes=None if self.boxes is None else self.boxes[rows],
+            landmarks=None if self.landmarks is None else self.landmarks[rows],
         )
 
 
 @dataclass(frozen=True)
 class Pairs:
+    """The comparisons of a protocol, with their labels."""
+
     index: Array  # (n, 2) rows of the reference and the probe: faces, or templates in a set protocol
     mated: Array
     folds: Array | None = None
@@ -107,6 +120,7 @@ class Pairs:
         return len(self.mated)
 
     def where(self, keep: Array) -> "Pairs":
+        """The pairs that a mask marks."""
         folds = None if self.folds is None else self.folds[keep]
         groups = {name: values.filter(keep) for name, values in self.groups.items()}
         return Pairs(self.index[keep], self.mated[keep], folds, groups)
@@ -125,7 +139,7 @@ class Templates:
 
 @dataclass(frozen=True)
 class DataSet:
-    """`embeddings` or `scores` enter the pipeline at a later stage, where there are no images."""
+    """Faces and a protocol. With `embeddings` or `scores` in place of images, it enters at a later stage."""
 
     faces: Faces
     pairs: Pairs | None = None
@@ -138,3 +152,60 @@ class DataSet:
     by_folder: bool = False  # the folders in the faces' names say who is who
     edition: str | None = None  # which of a benchmark's lists this is, where it has several
     notes: tuple[str, ...] = ()
+
+    @property
+    def has_images(self) -> bool:
+        """Whether its faces have yet to be measured."""
+        return self.scores is None and self.embeddings is None
+
+
+QUALITY_COLUMN = "quality:"  # in front of a quality's name, so that no name that a user chooses is taken
+
+
+@dataclass
+class Measurements:
+    """One row per face. What was not asked for is None, and a face that was not acquired has NaN."""
+
+    status: Array
+    photo: Array | None = None  # equal for two copies of one file
+    embeddings: Array | None = None  # not scaled to unit length
+    std: Array | None = None  # of the unit embedding under dropout, per dimension
+    features: Array | None = None  # what enters the recogniser's last linear layer
+    stages: Array | None = None  # pooled statistics of each of the recogniser's stages
+    descriptors: Array | None = None  # what a verifier makes of each face
+    thumbnails: Array | None = None  # by which copies of one photograph are known
+    qualities: dict[str, Array] = field(default_factory=dict)
+
+    def __len__(self) -> int:
+        return len(self.status)
+
+    @property
+    def acquired(self) -> Array:
+        """Whether each face has values."""
+        return is_acquired(self.status)
+
+    def columns(self) -> dict[str, Array]:
+        """Every array that is there, under one name each, as a cache keeps them."""
+        columns = {name: values for name, values in vars(self).items() if isinstance(values, np.ndarray)}
+        for name, values in self.qualities.items():
+            columns[QUALITY_COLUMN + name] = values
+        return columns
+
+    @classmethod
+    def from_columns(cls, columns: Mapping[str, Array]) -> "Measurements":
+        """The reverse of `columns`."""
+        readings, qualities = {}, {}
+        for name, values in columns.items():
+            if name.startswith(QUALITY_COLUMN):
+                qualities[name.removeprefix(QUALITY_COLUMN)] = values
+            else:
+                readings[name] = values
+        return cls(**readings, qualities=qualities)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Measurements"]) -> "Measurements":
+        """The rows of all parts, one after another."""
+        tables = [part.columns() for part in parts if len(part)]
+        if not tables:
+            return cls(np.empty(0, np.int64))
+        return cls.from_columns({name: np.concatenate([table[name] for table in tables]) for name in tables[0]})

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from .._compute.threads import in_threads
-from ..estimators import Observer
+from ..estimators import Observation, Observer
 from ..imaging.acquisition import Acquirer
 from ..io.cache import CachedColumn
 from ..io.hashing import fingerprint, short_hash
@@ -67,7 +67,7 @@ class Embedder:
 
     def _embed(self, crops: Array, preprocessing: Preprocessing) -> Array:
         images = {self.observer.crop: torch.from_numpy(np.ascontiguousarray(crops))}
-        return to_unit_length(self.observer.fed(preprocessing)(images).embeddings.numpy())
+        return to_unit_length(Observation(self.observer.fed(preprocessing), images).embeddings.numpy())
 
     def of_faces(self, faces: Faces, acquirer: Acquirer, rows: Array) -> Array:
         """An `Embed`, once the table and its acquirer are given."""

@@ -10,11 +10,23 @@ from ..errors import FaceuqError
 from ..io.printing import printable
 from .process import debugging
 
+_NO_SPACE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_INTERRUPTED = 130  # the status that a shell gives a command after Ctrl-C
+
 
 def _causes(error: BaseException | None) -> Iterator[BaseException]:
     while error is not None:
         yield error
         error = error.__cause__
+
+
+def _explain_os_error(error: OSError, number: int) -> str:
+    what = os.strerror(number)
+    if error.filename:
+        what += f": {error.filename}"
+    if number in _NO_SPACE:
+        return f"{what}. Free some space, and run the command again."
+    return f"{what}. Check the path and its permissions."
 
 
 def explain(error: BaseException) -> str | None:
@@ -24,12 +36,7 @@ def explain(error: BaseException) -> str | None:
         if isinstance(cause, FaceuqError):
             return text.rpartition("FaceuqError: ")[2].strip()  # a loader's worker puts its traceback in front
         if isinstance(cause, OSError) and cause.errno:
-            remedy = (
-                "Free some space, and run the command again."
-                if cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
-                else "Check the path and its permissions."
-            )
-            return f"{os.strerror(cause.errno)}{f': {cause.filename}' if cause.filename else ''}. {remedy}"
+            return _explain_os_error(cause, cause.errno)
         if isinstance(cause, MemoryError) or "out of memory" in text or "can't allocate memory" in text:
             return "Out of memory. Lower data.batch_size, or use fewer pairs."
         if "DataLoader worker" in text:
@@ -46,11 +53,13 @@ def explain(error: BaseException) -> str | None:
 
 @contextmanager
 def short_errors() -> Iterator[None]:
+    """End the program with one message, for any failure that the user can mend."""
     try:
         yield
     except KeyboardInterrupt:
-        sys.exit(130)
+        sys.exit(_INTERRUPTED)
     except Exception as error:
-        if debugging() or (message := explain(error)) is None:
+        message = explain(error)
+        if message is None or debugging():
             raise
         sys.exit(f"Error: {printable(message, keep_lines=True)}")

@@ -6,33 +6,50 @@ import re
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.override_parser.overrides_parser import OverridesParser
 
-from ..workflows.options import is_path_option
+from ..workflows.options import is_path_option, names_a_quality_file
 
 _SWEEP_FLAGS = frozenset(["-m", "--multirun"])
 _TEXT = re.compile(r"^(label|wandb\.(name|project|entity))$")
 
 
+def _escape_quote(found: re.Match[str]) -> str:
+    backslashes, mark = found.groups()
+    return 2 * backslashes + ('\\"' if mark else "")
+
+
 def quote(text: str) -> str:
-    """A string that Hydra and OmegaConf take literally."""
-    text = re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
-    return '"' + re.sub(r'(\\*)("|$)', lambda found: 2 * found[1] + ('\\"' if found[2] else ""), text) + '"'
+    """A string that Hydra and OmegaConf take literally. Backslashes count only before what they could escape."""
+    no_interpolation = re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
+    no_open_quote = re.sub(r'(\\*)("|$)', _escape_quote, no_interpolation)
+    return f'"{no_open_quote}"'
+
+
+def _is_hydras_own(name: str, value: str) -> bool:
+    """Whether the user has written a quoted string, a list of files, or an estimator's settings."""
+    if name == "data.pairs" and re.fullmatch(r"\[.*\]", value):
+        return True
+    if name.startswith("estimators.") and re.fullmatch(r"\{.*\}", value):
+        return True
+    return bool(re.fullmatch(r"\".*\"|'.*'", value))
 
 
 def _override(argument: str, sweeping: bool) -> str:
     key, assigns, value = argument.partition("=")
     name = key.lstrip("+")
     is_path = is_path_option(name)
-    if not assigns or not (is_path or _TEXT.match(name)) or value == "null" or argument == "detector=false":
+    is_text = is_path or _TEXT.match(name)
+    if not assigns or not is_text or value == "null" or argument == "detector=false":
         return argument
-    if name.startswith("qualities."):
+    if names_a_quality_file(name):
         key = f"++{name}"
-    as_typed = os.path.exists(os.path.expanduser(value))
-    if not as_typed and (
-        re.fullmatch(r"\".*\"|'.*'", value) or (name == "data.pairs" and re.fullmatch(r"\[.*\]", value))
-    ):
+    exists_as_typed = os.path.exists(os.path.expanduser(value))
+    if not exists_as_typed and _is_hydras_own(name, value):
         return f"{key}={value}"
-    values = value.split(",") if sweeping and is_path and not as_typed and name != "output_dir" else [value]
-    return f"{key}={','.join(quote(os.path.expanduser(each) if is_path else each) for each in values)}"
+    if not is_path:
+        return f"{key}={quote(value)}"
+    is_swept = sweeping and not exists_as_typed and name != "output_dir"
+    paths = value.split(",") if is_swept else [value]
+    return f"{key}={','.join(quote(os.path.expanduser(path)) for path in paths)}"
 
 
 def _is_override(argument: str) -> bool:
@@ -56,7 +73,8 @@ def prepare(arguments: list[str]) -> list[str]:
 def commands(arguments: list[str]) -> list[list[str]]:
     """The prepared arguments, once. Hydra shows the options of one job only, so those of a sweep are shown in turn."""
     prepared = prepare(arguments)
-    if _SWEEP_FLAGS.isdisjoint(arguments) or {"--cfg", "-c"}.isdisjoint(each.partition("=")[0] for each in arguments):
+    shows_options = any(each.partition("=")[0] in ("--cfg", "-c") for each in arguments)
+    if _SWEEP_FLAGS.isdisjoint(arguments) or not shows_options:
         return [prepared]
     flags = [each for each in prepared if not _is_override(each) and each not in _SWEEP_FLAGS]
     overrides = OverridesParser.create().parse_overrides(list(filter(_is_override, prepared)))

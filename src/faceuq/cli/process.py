@@ -11,7 +11,12 @@ import sys
 import warnings
 from contextlib import suppress
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # glibc's numbers for these options
+_KEPT_FREE_BYTES = 2**29
+_LARGEST_HEAP_BLOCK = 2**25  # bytes; glibc allows no more
+_COLLECT_EVERY = (10_000, 10, 100)
+_KILLED = 128  # a shell adds the signal's number to this
+_NOISY_LIBRARIES = r"(pytorch_lightning|lightning_fabric|torch|torchmetrics|wandb|hydra)\b"
 
 
 def debugging() -> bool:
@@ -29,12 +34,10 @@ def _is_zen_4() -> bool:
 def _stop(number: int, _frame: object) -> None:
     """End with the status that a shell gives a killed command, but only after tidying up."""
     signal.signal(number, signal.SIG_DFL)
-    sys.exit(128 + number)
+    sys.exit(_KILLED + number)
 
 
-def prepare_process() -> None:
-    # Left to itself, Lightning ends a training run on this signal as if it had succeeded, and ignores it in prediction.
-    signal.signal(signal.SIGTERM, _stop)
+def _speed_up() -> None:
     # One instruction of NumPy's AVX-512 sort is so slow on this processor that its AVX2 sort is seven times as fast.
     if _is_zen_4() and "NPY_ENABLE_CPU_FEATURES" not in os.environ:
         os.environ.setdefault("NPY_DISABLE_CPU_FEATURES", "X86_V4 AVX512_SKX AVX512_ICL AVX512_SPR")
@@ -42,16 +45,28 @@ def prepare_process() -> None:
     os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
-        libc.mallopt(_M_MMAP_THRESHOLD, 2**25)
-        libc.mallopt(_M_TRIM_THRESHOLD, 2**29)
+        libc.mallopt(_M_MMAP_THRESHOLD, _LARGEST_HEAP_BLOCK)
+        libc.mallopt(_M_TRIM_THRESHOLD, _KEPT_FREE_BYTES)
     # The libraries make a million objects that never die. Searching them for cycles, again and again while they are
     # imported and once more at the end, takes a third of a short command.
-    gc.set_threshold(10_000, 10, 100)
+    gc.set_threshold(*_COLLECT_EVERY)
     atexit.register(gc.freeze)
+
+
+def _show_only_our_messages() -> None:
     logger = logging.getLogger("faceuq")
-    logger.handlers, logger.propagate = [logging.StreamHandler(sys.stderr)], False
-    logger.setLevel(logging.INFO if os.environ.get("LOCAL_RANK", "0") == "0" else logging.WARNING)
+    logger.handlers = [logging.StreamHandler(sys.stderr)]
+    logger.propagate = False
+    is_first_process = os.environ.get("LOCAL_RANK", "0") == "0"
+    logger.setLevel(logging.INFO if is_first_process else logging.WARNING)
     if not debugging():
-        warnings.filterwarnings(
-            "ignore", module=r"(pytorch_lightning|lightning_fabric|torch|torchmetrics|wandb|hydra)\b"
-        )
+        warnings.filterwarnings("ignore", module=_NOISY_LIBRARIES)
+        os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # a damaged image is reported as a failure to acquire
+
+
+def prepare_process() -> None:
+    """Called by every command, before it imports anything heavy."""
+    # Left to itself, Lightning ends a training run on this signal as if it had succeeded, and ignores it in prediction.
+    signal.signal(signal.SIGTERM, _stop)
+    _speed_up()
+    _show_only_our_messages()

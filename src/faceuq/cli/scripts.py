@@ -1,106 +1,38 @@
 """`train.py` and `evaluate.py`."""
 
-import difflib
 import logging
 import os
-import re
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from importlib.resources import files
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import hydra
 from hydra.core.hydra_config import HydraConfig
-from hydra.errors import HydraException, InstantiationException, MissingConfigException, OverrideParseException
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
-from omegaconf.errors import OmegaConfBaseException
 
 from ..errors import FaceuqError
 from ..io.nested import leaves
-from .failures import explain, short_errors
+from .failures import short_errors
 from .overrides import commands
 from .process import prepare_process
+from .usage import explained
 
 log = logging.getLogger(__name__)
 
-
-def _option_names() -> set[str]:
-    """The last part of every option that any shipped configuration has."""
-    folder = Path(str(files("faceuq.configs")))
-    return {
-        name
-        for file in folder.glob("**/*.yaml")
-        for name in re.findall(r"^[ -]*(\w+):", file.read_text(), re.MULTILINE)
-    }
+Job = Callable[[DictConfig, Path], None]
 
 
-def _usage_error(error: Exception) -> FaceuqError:
-    text = str(error).split("Config search path")[0].strip()
-    if isinstance(error, MissingConfigException) and error.options:
-        group, _, name = str(error.missing_cfg_file).rpartition("/")
-        text = (
-            f"{group} cannot be {name!r}. Choose from:"
-            f" {', '.join(option for option in error.options if option != 'base')}."
-        )
-    elif isinstance(error, OverrideParseException):
-        text = f"Could not read {error.override!r}. Options are written name=value."
-    elif unknown := re.search(r"Could not override '([^']+)'", text):
-        parent, _, name = unknown[1].rpartition(".")
-        close = [found for found in difflib.get_close_matches(name, _option_names(), n=1) if found != name]
-        hint = (
-            f"Did you mean {parent + '.' if parent else ''}{close[0]}?"
-            if close
-            else f"It may belong to another {parent.partition('.')[0] or 'script'}."
-        )
-        text = f"There is no option {unknown[1]}. {hint} Add --cfg job to see this command's options."
-    return FaceuqError(text)
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    with short_errors():
-        try:
-            yield
-        except InstantiationException as error:
-            raise FaceuqError(explain(error) or str(error).split("\nfull_key")[0]) from None
-        except (HydraException, OmegaConfBaseException) as error:
-            raise _usage_error(error) from None
-
-
-def _launch(script: str, job: Callable[[DictConfig, Path], None]) -> None:
-    prepare_process()
-    os.environ["HYDRA_FULL_ERROR"] = "1"
-    os.environ.setdefault("FACEUQ_STARTED", time.strftime("%Y%m%d-%H%M%S"))  # the same in every process of a run
-
-    @hydra.main("pkg://faceuq.configs", script, version_base="1.3")
-    @_explained()  # inside Hydra too, which would print the whole command above the message
-    def main(config: DictConfig) -> None:
-        settings = HydraConfig.get()
-        output = Path(settings.runtime.output_dir)
-        try:
-            for group in ("experiment", "data") if script == "train" else ("data",):
-                if settings.runtime.choices[group] is None:
-                    raise FaceuqError(f"Choose {group}=NAME. `{script}.py --help` lists the names.")
-            if missing := [".".join(path) for path, value in leaves(OmegaConf.to_container(config)) if value == "???"]:
-                raise FaceuqError(f"This command needs {' and '.join(f'{name}=...' for name in missing)}")
-            _check_processes(config, settings)
-            import pytorch_lightning  # noqa: F401  (sets its loggers' levels on import)
-
-            for name in ("pytorch_lightning", "lightning_fabric"):
-                logging.getLogger(name).setLevel(logging.WARNING)
-            job(config, output)
-        finally:
-            with suppress(OSError):
-                output.rmdir()  # Hydra makes the folder even for a command that fails at once
-
-    with _explained():
-        for arguments in commands(sys.argv[1:]):
-            sys.argv[1:] = arguments
-            main()
+def _check_complete(script: str, groups: Sequence[str], config: DictConfig, settings: Any) -> None:
+    for group in groups:
+        if settings.runtime.choices[group] is None:
+            raise FaceuqError(f"Choose {group}=NAME. `{script}.py --help` lists the names.")
+    missing = [".".join(path) for path, value in leaves(OmegaConf.to_container(config)) if value == "???"]
+    if missing:
+        raise FaceuqError(f"This command needs {' and '.join(f'{name}=...' for name in missing)}")
 
 
 def _check_processes(config: DictConfig, settings: Any) -> None:
@@ -113,16 +45,62 @@ def _check_processes(config: DictConfig, settings: Any) -> None:
         raise FaceuqError("Under torchrun or SLURM, pass output_dir=DIR, so that all processes use the same folder.")
 
 
+def _prepare_libraries(config: DictConfig) -> None:
+    """The settings of the process that need the heavy imports."""
+    import cv2
+    import pytorch_lightning as pl
+    import torch
+
+    from ..workflows.devices import threads_per_process
+
+    for name in ("pytorch_lightning", "lightning_fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
+    pl.seed_everything(config.seed, verbose=False)  # for plug-ins that draw random numbers
+    cv2.setNumThreads(0)  # the images are small, and are worked on side by side
+    threads = threads_per_process(config.trainer)
+    if threads:
+        torch.set_num_threads(threads)
+
+
+def _launch(script: str, groups: Sequence[str], job: Job) -> None:
+    """Run the job for each configuration that the arguments describe. The user must choose from each of `groups`."""
+    prepare_process()
+    os.environ["HYDRA_FULL_ERROR"] = "1"
+    os.environ.setdefault("FACEUQ_STARTED", time.strftime("%Y%m%d-%H%M%S"))  # the same in every process of a run
+
+    @hydra.main("pkg://faceuq.configs", script, version_base="1.3")
+    @explained()  # inside Hydra too, which would print the whole command above the message
+    def main(config: DictConfig) -> None:
+        settings = HydraConfig.get()
+        output = Path(settings.runtime.output_dir)
+        try:
+            _check_complete(script, groups, config, settings)
+            _check_processes(config, settings)
+            _prepare_libraries(config)
+            job(config, output)
+        finally:
+            with suppress(OSError):
+                output.rmdir()  # Hydra makes the folder even for a command that fails at once
+
+    with explained():
+        for arguments in commands(sys.argv[1:]):
+            sys.argv[1:] = arguments
+            main()
+
+
 def train() -> None:
+    """The command `faceuq-train`."""
+
     def job(config: DictConfig, output: Path) -> None:
         from ..workflows.training import train
 
         log.info("Wrote %s", train(config, output))
 
-    _launch("train", job)
+    _launch("train", ("experiment", "data"), job)
 
 
 def evaluate() -> None:
+    """The command `faceuq-evaluate`. The runs of a sweep are compared at its end."""
     finished: list[Path] = []
     overwrite = False
 
@@ -134,9 +112,9 @@ def evaluate() -> None:
         evaluate(config, output)
         finished.append(output)
 
-    _launch("evaluate", job)
+    _launch("evaluate", ("data",), job)
     if len(finished) > 1:
-        from ..report.comparison import compare
+        from .compare import write_comparison
 
         with short_errors():
-            compare(finished, finished[0].parent / "comparison", overwrite, option="overwrite=true")
+            write_comparison(finished, finished[0].parent / "comparison", overwrite, option="overwrite=true")

@@ -1,1 +1,7 @@
-"""Calibrated confidence: the probe, the calibrator, the policy and the verifier that holds them."""
+"""How sure one can be of each decision. A new method is a subclass of `Confidence` and a YAML file."""
+
+from .base import Confidence, Decisions
+from .calibrated import Calibrated
+from .huber import Intuitive, Propagated
+
+__all__ = ["Calibrated", "Confidence", "Decisions", "Intuitive", "Propagated"]

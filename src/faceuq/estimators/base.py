@@ -11,6 +11,7 @@ class Estimator(nn.Module):
 
     crop: Crop | None = None  # a crop of its own, to be read with `faces.images(self.crop)`
     needs_stages = False  # whether it reads `faces.stages`
+    needs_gradients = False  # whether it runs with autograd on, as for a gradient through `faces.recognizer`
 
     def forward(self, faces: Observation) -> Tensor:
         """One number per face."""

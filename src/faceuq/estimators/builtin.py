@@ -12,13 +12,15 @@ from ..imaging.copies import thumbnail
 from ..networks.checkpoints import load_recognizer
 from ..networks.quality import QualityNet
 from .base import Estimator
-from .observation import Observation, Observer
+from .observation import Observation
+from .observer import Observer
 
 
 class Stateless(Estimator):
-    """Depends on the recogniser alone, so its class says everything about it."""
+    """An estimator that depends on the recogniser alone."""
 
     def fingerprint(self) -> str:
+        """Its class says everything about it."""
         return type(self).__name__
 
 
@@ -27,12 +29,15 @@ class Reading(Estimator):
 
     def __init__(self, attribute: str) -> None:
         super().__init__()
-        self.attribute, self.needs_stages = attribute, attribute == "stages"
+        self.attribute = attribute
+        self.needs_stages = attribute == "stages"
 
     def forward(self, faces: Observation) -> Tensor:
+        """A row for each face."""
         return getattr(faces, self.attribute)
 
     def fingerprint(self) -> str:
+        """The name of what is read."""
         return self.attribute
 
 
@@ -40,26 +45,30 @@ class Thumbnail(Stateless):
     """A small grey copy of each crop, by which two copies of one photograph are known."""
 
     def forward(self, faces: Observation) -> Tensor:
+        """(n, height, width) bytes."""
         return torch.from_numpy(np.stack([thumbnail(crop) for crop in as_array(faces.images())]))
 
 
 class EmbeddingNorm(Stateless):
-    """MagFace's quality."""
+    """MagFace's quality, from the recogniser that is evaluated."""
 
     def forward(self, faces: Observation) -> Tensor:
+        """The length of each embedding."""
         return faces.embeddings.norm(dim=1)
 
 
 class SerFiq(Stateless):
-    """Terhörst et al. 2020: `2 * sigmoid(-m)`, with m the mean distance between unit stochastic embeddings."""
+    """SER-FIQ (Terhörst et al. 2020): how little dropout moves the embedding."""
 
     def forward(self, faces: Observation) -> Tensor:
+        """`2 * sigmoid(-m)`, with m the mean distance between unit stochastic embeddings."""
         if faces.dropout.mode == "closed_form":
             # In hundreds of dimensions the distances crowd around their root mean square.
             distance = (2 * faces.std.square().sum(1)).sqrt()
         else:
             passes = faces.dropout.passes
-            distance = torch.cdist(faces.samples, faces.samples).triu(1).sum((1, 2)) / (passes * (passes - 1) / 2)
+            each_pair_once = torch.cdist(faces.samples, faces.samples).triu(1)
+            distance = each_pair_once.sum((1, 2)) / (passes * (passes - 1) / 2)
         return 2 * torch.sigmoid(-distance)
 
 
@@ -67,29 +76,33 @@ class InverseVariance(Stateless):
     """A face's own share of score uncertainty, as the weight that minimises the variance of a set's mean."""
 
     def forward(self, faces: Observation) -> Tensor:
+        """One over the variance of the unit embedding, summed over its dimensions."""
         return 1 / faces.std.square().sum(1)
 
 
 class LearnedQuality(Estimator):
-    """A PCNet, MNet or QNet that `train.py` wrote."""
+    """A quality network that `train.py` wrote, such as a PCNet, MNet or QNet."""
 
     def __init__(self, weights: StrPath) -> None:
         super().__init__()
         network = QualityNet.load(weights)
-        self.crop, self._fingerprint = network.preprocessing.crop, network.fingerprint()
+        self.crop = network.preprocessing.crop
         self.network = frozen(network, self.crop.size)
+        self._fingerprint = network.fingerprint()
 
     def forward(self, faces: Observation) -> Tensor:
+        """The network's output for its own crop of each face."""
         images = faces.images(self.crop)
         with precision(images.device):
             return self.network(images)
 
     def fingerprint(self) -> str:
+        """That of the network's weights."""
         return self._fingerprint
 
 
 class MagFaceQuality(Estimator):
-    """The norm of MagFace's embedding, as a quality for any other recogniser (Huber et al., Figure 4)."""
+    """MagFace's quality, for any other recogniser (Huber et al., Figure 4)."""
 
     def __init__(self, weights: StrPath) -> None:
         super().__init__()
@@ -97,7 +110,10 @@ class MagFaceQuality(Estimator):
         self.crop = self.observer.crop
 
     def forward(self, faces: Observation) -> Tensor:
-        return self.observer({self.crop: faces.images(self.crop)}).embeddings.norm(dim=1)
+        """The length of MagFace's own embedding of each face."""
+        crop = self.observer.crop
+        return Observation(self.observer, {crop: faces.images(crop)}).embeddings.norm(dim=1)
 
     def fingerprint(self) -> str:
+        """That of MagFace's weights."""
         return self.observer.fingerprint()

@@ -1,143 +1,145 @@
 """Whether a verifier's likelihood ratios mean what they say, and what its policy does."""
 
 import math
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor
 
 from .._compute.kernels import count, select
-from .._compute.sorting import sort
-from ..metrics.functional.calibration import cllr, min_cllr, reliability
-from ..metrics.functional.intervals import rate_interval
-from ..metrics.functional.operating_points import ScoreDistributions
+from .._compute.sorting import at_ranks
+from ..metrics.calibration import ECE, Cllr, MinCllr
+from ..metrics.error_rates import FNMRAtFMR
+from ..metrics.functional.intervals import Interval
+from ..metrics.functional.operating_points import OperatingPoint, ScoreDistributions
 from ..pairs.judgement import Action
-from ..report.page import Chart, Finding, Section, Series, Table, percent
-from .study import Study
+from .shapes import Line
+from .study import Study, Subset
 
-_FIFTHS = ("worst fifth", "second", "third", "fourth", "best fifth")
-_TOLERABLE_ECE = 0.05
+FIFTHS = 5
+WORST_FIFTH = 0
+
+_TIPPETT_POINTS = 200
 
 
-def _fifths(study: Study, name: str) -> dict[str, Tensor]:
-    """All pairs, in five equal parts by quality. A part that lacks a class is left out."""
-    if name not in study.pairs.estimators:
-        return {}
-    quality = study.pairs.quality(name)
-    part = torch.bucketize(
-        quality, sort(quality)[[len(quality) * at // 5 for at in range(1, 5)]], right=True, out_int32=True
+@dataclass(frozen=True)
+class RatioCosts:
+    """The calibration of some pairs' likelihood ratios."""
+
+    pairs: int
+    cllr: float
+    min_cllr: float
+    ece: float
+    reliability: Line  # the observed share of mated pairs, against the stated one
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Of all pairs, and of each fifth of them by quality."""
+
+    overall: RatioCosts
+    fifths: dict[int, RatioCosts]  # from 0 for the worst; one that lacks a class is left out
+    by_ratio: OperatingPoint  # deciding by likelihood ratio, at the headline FMR
+    prior: float
+    mated_tippett: Line  # the share at or above each log10 ratio
+    non_mated_tippett: Line
+
+    @property
+    def worst_ece(self) -> float:
+        """That of the worst fifth, and NaN if there is none."""
+        return self.fifths[WORST_FIFTH].ece if WORST_FIFTH in self.fifths else math.nan
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """The share of one class of pairs that gets each action."""
+
+    pairs: int
+    accept: float
+    review: float
+    reject: float
+
+
+@dataclass(frozen=True)
+class PolicyOutcomes:
+    """What a verifier's policy does, with 95 % intervals on its two errors."""
+
+    mated: Outcomes
+    non_mated: Outcomes
+    false_reject: Interval
+    false_accept: Interval
+    review: float  # of all pairs
+
+
+def _costs(llr: Tensor, mated: Tensor) -> RatioCosts:
+    diagram = ECE().result_for(llr, mated)
+    return RatioCosts(
+        pairs=len(llr),
+        cllr=Cllr().result_for(llr, mated),
+        min_cllr=MinCllr().result_for(llr, mated),
+        ece=diagram.ece,
+        reliability=Line.of(diagram.stated, diagram.observed),
     )
-    parts = {title: part == at for at, title in enumerate(_FIFTHS)}
-    return {title: chosen for title, chosen in parts.items() if 0 < count(chosen & study.pairs.mated) < count(chosen)}
 
 
-def _tippett(classes: ScoreDistributions) -> Chart:
-    grid = torch.linspace(
-        float(min(classes.mated[0], classes.non_mated[0])), float(max(classes.mated[-1], classes.non_mated[-1])), 200
-    )
-    above, below = classes.rates(grid)
-    series = [Series("mated", grid / math.log(10), 1 - below), Series("non-mated", grid / math.log(10), above)]
-    return Chart("tippett", "Tippett plot", "Likelihood ratio, log 10", "Share at or above", series, shares="y")
+def _fifths(study: Study, estimator: str | None) -> Iterator[tuple[int, Tensor]]:
+    """The number and the mask of each fifth of the pairs by this quality that has both classes."""
+    if estimator is None or estimator not in study.pairs.estimators:
+        return
+    quality = study.pairs.quality(estimator)
+    ranks = torch.arange(1, FIFTHS) * len(quality) // FIFTHS
+    fifth = torch.bucketize(quality, at_ranks(quality, ranks), right=True, out_int32=True)
+    for number in range(FIFTHS):
+        chosen = fifth == number
+        if 0 < count(chosen & study.pairs.mated) < count(chosen):
+            yield number, chosen
 
 
-def calibration(study: Study) -> Section | None:
-    if (judgement := study.pairs.judgement) is None:
+def _tippett(classes: ScoreDistributions) -> tuple[Line, Line]:
+    """For the mated and the non-mated pairs."""
+    low = float(min(classes.mated[0], classes.non_mated[0]))
+    high = float(max(classes.mated[-1], classes.non_mated[-1]))
+    grid = torch.linspace(low, high, _TIPPETT_POINTS)
+    non_mated_above, mated_below = classes.rates(grid)
+    in_log10 = grid / math.log(10)
+    return Line.of(in_log10, 1 - mated_below), Line.of(in_log10, non_mated_above)
+
+
+def analyse_calibration(study: Study) -> Calibration | None:
+    """None without a verifier."""
+    judgement, mated = study.pairs.judgement, study.pairs.mated
+    if judgement is None:
         return None
-    llr, mated = judgement.llr, study.pairs.mated
-    subsets = {"all pairs": (llr, mated)} | {
-        title: (select(llr, chosen), select(mated, chosen))
-        for title, chosen in _fifths(study, judgement.quality).items()
-    }
-    diagrams = {title: reliability(*subset) for title, subset in subsets.items()}
-    rows = [
-        [title, len(subset[0]), cllr(*subset), min_cllr(*subset), diagrams[title].ece]
-        for title, subset in subsets.items()
-    ]
+    llr = judgement.llr
+    fifths = {}
+    for number, chosen in _fifths(study, judgement.quality):
+        fifths[number] = _costs(select(llr, chosen), select(mated, chosen))
+    overall = _costs(llr, mated)
     classes = ScoreDistributions(llr, mated)
-    by_ratio = classes.at_fmr(study.fmr)
-    worst = diagrams[_FIFTHS[0]].ece if _FIFTHS[0] in diagrams else math.nan
-    figures = dict(zip(("cllr", "min_cllr", "ece"), rows[0][2:], strict=True))
-    figures |= {
-        "ece_worst_fifth": worst,
-        "ece_by_quality": {title: each.ece for title, each in list(diagrams.items())[1:]},
-    }
-    figures |= {"fnmr_by_llr": by_ratio.fnmr, "fmr_by_llr": by_ratio.fmr, "prior": judgement.prior}
+    by_ratio = FNMRAtFMR(study.fmr).result_for(llr, mated, distributions=classes)
+    return Calibration(overall, fifths, by_ratio, judgement.prior, *_tippett(classes))
 
-    ece = diagrams["all pairs"].ece
-    sound = not (ece > _TOLERABLE_ECE or worst > 2 * _TOLERABLE_ECE)
-    finding = f"The verifier's probabilities are off by {100 * ece:.1f} points on average"
-    finding += "" if math.isnan(worst) else f", and by {100 * worst:.1f} on the worst fifth of pairs"
-    finding += f" (Cllr {rows[0][2]:.3f})." + (
-        "" if sound else " Do not rely on them for this data: fit a verifier on faces like these."
-    )
-    shown = [
-        Series(title, diagram.stated, diagram.observed)
-        for title, diagram in diagrams.items()
-        if title in ("all pairs", _FIFTHS[0])
-    ]
-    return Section(
-        "Calibration",
-        "Cllr is the cost of the likelihood ratios in bits, and its minimum is what a perfect recalibration would"
-        " leave. ECE is the mean gap between stated and observed P(mated), at equal priors. Deciding by likelihood"
-        f" ratio gives an FNMR of {percent(by_ratio.fnmr)} at FMR {study.fmr:g}, against {percent(study.point.fnmr)} by"
-        " score.",
-        [Finding("good" if sound else "bad", finding)],
-        {"calibration": figures},
-        [
-            Table(
-                "calibration",
-                "Calibration by quality",
-                ("Pairs", "Count", "Cllr", "Minimum Cllr", "ECE"),
-                ("", ",d", ".3f", ".3f", ".3f"),
-                rows,
-            )
-        ],
-        [
-            Chart(
-                "reliability",
-                "Reliability",
-                "Stated P(mated)",
-                "Observed share mated",
-                [*shown, Series("perfect", (0, 1), (0, 1), reference=True)],
-            ),
-            _tippett(classes),
-        ],
+
+def _outcomes(action: Tensor, pairs: Subset) -> Outcomes:
+    actions = select(action, pairs.chosen)
+    return Outcomes(
+        pairs=len(actions),
+        accept=count(actions == Action.ACCEPT) / len(actions),
+        review=count(actions == Action.REVIEW) / len(actions),
+        reject=count(actions == Action.REJECT) / len(actions),
     )
 
 
-def policy(study: Study) -> Section | None:
-    if (judgement := study.pairs.judgement) is None:
+def analyse_policy(study: Study) -> PolicyOutcomes | None:
+    """None without a verifier."""
+    if study.pairs.judgement is None:
         return None
-    rows, rates = [], {}
-    for title, (chosen, shared), mistake in zip(
-        ("mated", "non-mated"), study.by_class, (Action.REJECT, Action.ACCEPT), strict=True
-    ):
-        actions = select(judgement.action, chosen)
-        rates[title] = {action.name.lower(): count(actions == action) / len(actions) for action in reversed(Action)}
-        rows.append([title, *rates[title].values(), rate_interval(actions == mistake, shared)])
-    figures = {
-        "false_accept": rates["non-mated"]["accept"],
-        "false_reject": rates["mated"]["reject"],
-        "review": count(judgement.action == Action.REVIEW) / len(study.pairs),
-        "review_mated": rates["mated"]["review"],
-        "review_non_mated": rates["non-mated"]["review"],
-    }
-    finding = (
-        "Its policy wrongly accepts {} of non-mated pairs, wrongly rejects {} of mated ones, and sends {} of all pairs"
-        " to review.".format(*map(percent, figures.values()))
-    )
-    return Section(
-        "Accept, review or reject",
-        "The policy's thresholds were fixed when the verifier was fitted. The overall review rate depends on how many"
-        " of your pairs are mated.",
-        [Finding("neutral", finding)],
-        {"policy": figures},
-        [
-            Table(
-                "policy",
-                "Outcomes",
-                ("Pairs", "Accepted", "Reviewed", "Rejected", "Wrong outcome, 95% interval"),
-                ("", "%", "%", "%", "%"),
-                rows,
-            )
-        ],
+    action = study.pairs.judgement.action
+    return PolicyOutcomes(
+        mated=_outcomes(action, study.mated),
+        non_mated=_outcomes(action, study.non_mated),
+        false_reject=study.mated.interval(action == Action.REJECT),
+        false_accept=study.non_mated.interval(action == Action.ACCEPT),
+        review=count(action == Action.REVIEW) / len(action),
     )

@@ -1,147 +1,122 @@
-"""How often the recogniser is wrong."""
+"""How often the recogniser is wrong, and how that depends on the pooling of sets."""
 
-from typing import Any
+from dataclasses import dataclass
+from decimal import Decimal
 
-import numpy as np
 import torch
+from torch import Tensor
 
-from .._compute.kernels import select
-from ..metrics.functional.intervals import rate_interval
-from ..metrics.functional.operating_points import ScoreDistributions, accuracy
-from ..report.page import Chart, Finding, Section, Series, Table, label, percent, percent_interval
+from ..metrics.error_rates import DET, EER, FoldAccuracy, TARAtFAR
+from ..metrics.functional.intervals import Interval
+from ..metrics.functional.operating_points import ScoreDistributions
+from .shapes import Line
 from .study import Study
 
-
-def fmr_grid(classes: ScoreDistributions, highest: float = 0.9, per_decade: int = 25) -> list[float]:
-    decades = np.log10(len(classes.non_mated) * highest)
-    grid = np.geomspace(1.001 / len(classes.non_mated), highest, max(2, round(decades * per_decade)))
-    return [fmr for fmr in grid.tolist() if fmr < 1 and classes.resolves(fmr)]
+_DET_POINTS_PER_DECADE = 25
+_HISTOGRAM_BINS = 80
+_PAST_THE_HIGHEST = 1e-6  # of the scores' range, so that the highest falls in the last bin
 
 
-def det_series(name: str, classes: ScoreDistributions, tar: bool = False) -> Series:
-    points = [classes.at_fmr(fmr) for fmr in fmr_grid(classes)]
-    return Series(name, [point.fmr for point in points], [point.tar if tar else point.fnmr for point in points])
+@dataclass(frozen=True)
+class RatedPoint:
+    """An operating point with its 95 % intervals. Thresholds are in the user's units."""
+
+    target_fmr: float
+    threshold: float
+    shortest_threshold: Decimal
+    fmr: float
+    fnmr: float
+    tar: float
+    fmr_interval: Interval
+    fnmr_interval: Interval
 
 
-def _distributions(classes: ScoreDistributions) -> Chart:
-    both = {"mated": classes.mated, "non-mated": classes.non_mated}
-    low, high = min(float(each[0]) for each in both.values()), max(float(each[-1]) for each in both.values())
-    edges = torch.linspace(low, high + 1e-6 * (high - low), 81).to(classes.mated)
-    series = [
-        Series(name, edges[:-1], torch.searchsorted(scores, edges).diff() / len(scores))
-        for name, scores in both.items()
-    ]
-    return Chart("scores", "Score distributions", "Score", "Share of the class", series, shares="y")
+@dataclass(frozen=True)
+class ErrorRates:
+    """The recogniser's error rates, with no rejection."""
+
+    points: list[RatedPoint]  # the headline target comes first
+    unresolved: list[float]  # targets for which there are too few non-mated pairs
+    eer: float
+    folds: int  # 1 for a protocol without any
+    accuracy: float | None
+    det: Line  # FNMR against FMR
+    mated_scores: Line  # the share of the class in each bin
+    non_mated_scores: Line
+
+    @property
+    def headline(self) -> RatedPoint:
+        """The point at which all other figures are taken."""
+        return self.points[0]
 
 
-def error_rates(study: Study) -> Section:
+@dataclass(frozen=True)
+class Pooling:
+    """How well one way of pooling sets does."""
+
+    tar: dict[float, float]  # by FAR
+    roc: Line
+
+
+def _rated_point(study: Study, target: float) -> RatedPoint:
+    pairs = study.pairs
+    point = study.operating_point(target)
+    wrong = (pairs.scores >= point.threshold) != pairs.mated
+    return RatedPoint(
+        target_fmr=target,
+        threshold=-point.threshold if pairs.distances else point.threshold,
+        shortest_threshold=study.shortest(point.threshold),
+        fmr=point.fmr,
+        fnmr=point.fnmr,
+        tar=point.tar,
+        fmr_interval=study.non_mated.interval(wrong),
+        fnmr_interval=study.mated.interval(wrong),
+    )
+
+
+def _det(scores: Tensor, mated: Tensor, classes: ScoreDistributions) -> Line:
+    curve = DET(_DET_POINTS_PER_DECADE).result_for(scores, mated, distributions=classes)
+    return Line.of(curve.fmr, curve.fnmr)
+
+
+def _histograms(classes: ScoreDistributions) -> list[Line]:
+    """Of the mated and the non-mated scores, on the same bins."""
+    both = (classes.mated, classes.non_mated)
+    low = min(float(scores[0]) for scores in both)
+    high = max(float(scores[-1]) for scores in both)
+    edges = torch.linspace(low, high + _PAST_THE_HIGHEST * (high - low), _HISTOGRAM_BINS + 1).to(classes.mated)
+    return [Line.of(edges[:-1], torch.searchsorted(scores, edges).diff() / len(scores)) for scores in both]
+
+
+def analyse_error_rates(study: Study) -> ErrorRates:
+    """At the headline FMR, and at every other target that the pairs resolve."""
     pairs, classes, settings = study.pairs, study.classes, study.settings
-    targets = list(dict.fromkeys([study.fmr, *sorted({settings.fmr, *settings.fmrs})]))
-    points: list[dict[str, Any]] = []
-    rows = []
-    for target in filter(classes.resolves, targets):
-        point = study.operating_point(classes, target)
-        wrong = (pairs.scores >= point.threshold) != pairs.mated
-        fnmr_interval, fmr_interval = (
-            rate_interval(select(wrong, chosen), shared) for chosen, shared in study.by_class
-        )
-        figures = {
-            "target_fmr": target,
-            "threshold": study.sign * point.threshold,
-            "fmr": point.fmr,
-            "fnmr": point.fnmr,
-            "tar": point.tar,
-        }
-        points.append(figures | {"fmr_interval": fmr_interval, "fnmr_interval": fnmr_interval})
-        rows.append(
-            [target, study.shown(point.threshold), point.fmr, fmr_interval, point.fnmr, fnmr_interval, point.tar]
-        )
-    unresolved = [target for target in targets if not classes.resolves(target)]
-    eer = classes.equal_error().half_total_error
-    metrics = {
-        "operating_points": points,
-        "unresolved_fmr": unresolved,
-        "headline": {"fmr": study.point.fmr, "fnmr": study.point.fnmr},
-        "eer": eer,
-    }
-
-    interval = percent_interval(*points[0]["fnmr_interval"])
-    findings = [
-        Finding(
-            "headline",
-            f"The recogniser misses {percent(study.point.fnmr)} of true matches (95% interval {interval}) "
-            f"when it accepts {percent(study.point.fmr)} of false ones.",
-        )
-    ]
-    if study.fmr != settings.fmr:
-        findings.append(
-            Finding(
-                "neutral",
-                f"There are too few non-mated pairs for an FMR of {settings.fmr:g}, so every figure is at"
-                f" {study.fmr:g}.",
-            )
-        )
-    if pairs.folds is not None and len(pairs.folds.unique()) > 1:
-        metrics["accuracy"] = accuracy(pairs.scores, pairs.mated, pairs.folds)
-        findings.append(
-            Finding("neutral", f"Accuracy over {len(pairs.folds.unique())} folds is {metrics['accuracy']:.2%}.")
-        )
-
-    text = (
-        f"The equal error rate is {percent(eer)}. A pair matches when its"
-        f" {'score is at least' if study.sign > 0 else 'distance is at most'} the threshold. "
+    others = sorted({settings.fmr, *settings.fmrs} - {study.fmr})
+    targets = [study.fmr, *others]
+    folds = 1 if pairs.folds is None else len(pairs.folds.unique())
+    mated_scores, non_mated_scores = _histograms(classes)
+    return ErrorRates(
+        points=[_rated_point(study, target) for target in targets if classes.resolves(target)],
+        unresolved=[target for target in targets if not classes.resolves(target)],
+        eer=EER().result_for(pairs.scores, pairs.mated, distributions=classes).half_total_error,
+        folds=folds,
+        accuracy=FoldAccuracy().result_for(pairs.scores, pairs.mated, pairs.folds) if folds > 1 else None,
+        det=_det(pairs.scores, pairs.mated, classes),
+        mated_scores=mated_scores,
+        non_mated_scores=non_mated_scores,
     )
-    text += (
-        "The intervals resample people. "
-        if study.people is not None
-        else "Nothing says who is in each pair, so the intervals treat pairs as independent, and may be too narrow. "
-    )
-    if settings.nearest:
-        text += "Each row is the ROC point nearest to the target, as in InsightFace, and may exceed it. "
-    if unresolved:
-        text += (
-            f"{len(classes.non_mated):,} non-mated pairs are too few for an FMR of"
-            f" {', '.join(f'{fmr:g}' for fmr in unresolved)}."
-        )
-    table = Table(
-        "operating_points",
-        "Operating points",
-        ("Target FMR", "Threshold", "FMR", "FMR, 95% interval", "FNMR", "FNMR, 95% interval", "TAR"),
-        ("g", "", "%", "%", "%", "%", ".2%"),
-        sorted(rows),
-    )
-    det = Chart("det", "Detection error trade-off", "FMR", "FNMR", [det_series("all pairs", classes)], log="xy")
-    return Section("Error rates", text.strip(), findings, metrics, [table], [det, _distributions(classes)])
 
 
-def poolings(study: Study) -> Section | None:
-    """Xie et al., Table 2 and Figure 6."""
-    if not study.pairs.poolings:
-        return None
-    targets = [fmr for fmr in sorted({study.fmr, *study.settings.fmrs}) if study.classes.resolves(fmr)]
-    tar, series = {}, []
+def analyse_poolings(study: Study) -> dict[str, Pooling]:
+    """Xie et al., Table 2 and Figure 6. Empty unless the pairs are of sets."""
+    mated, settings = study.pairs.mated, study.settings
+    targets = [far for far in sorted({study.fmr, *settings.fmrs}) if study.classes.resolves(far)]
+    poolings = {}
     for name, scores in study.pairs.poolings.items():
-        classes = ScoreDistributions(scores, study.pairs.mated)
-        tar[name] = {f"{fmr:g}": study.operating_point(classes, fmr).tar for fmr in targets}
-        series.append(det_series(label(name), classes, tar=True))
-    headline = f"{study.fmr:g}"
-    best = max(tar, key=lambda name: tar[name][headline])
-    finding = f"Of the ways to pool a set, {label(best)} does best: TAR {tar[best][headline]:.2%} at FAR {headline}"
-    finding += "." if best == "mean" else f", against {tar['mean'][headline]:.2%} unweighted."
-    rows = [[label(name), *values.values()] for name, values in tar.items()]
-    return Section(
-        "Weighting the faces of a set",
-        f"Each set is a weighted mean of its unit embeddings. All other figures use: {label(study.settings.pooling)}.",
-        [Finding("neutral", finding)],
-        {"pooling": tar},
-        [
-            Table(
-                "pooling",
-                "TAR by weighting",
-                ["Weights", *(f"FAR {fmr:g}" for fmr in targets)],
-                ["", *[".2%"] * len(targets)],
-                rows,
-            )
-        ],
-        [Chart("pooling", "ROC by weighting", "FAR", "TAR", series, log="x")],
-    )
+        classes = ScoreDistributions(scores, mated)
+        tar = {}
+        for far in targets:
+            tar[far] = TARAtFAR(far, settings.nearest).result_for(scores, mated, distributions=classes).tar
+        far_grid, fnmr = _det(scores, mated, classes)
+        poolings[name] = Pooling(tar, Line(far_grid, 1 - fnmr))
+    return poolings

@@ -1,23 +1,36 @@
-"""Verification metrics as pure functions, and torchmetrics classes over them."""
+"""Verification metrics as pure functions, and torchmetrics classes over them.
+
+The classes are imported on first use, since torchmetrics takes over a second to import.
+"""
 
 from typing import TYPE_CHECKING
 
-from ..lazy import exports
+from ..lazy import exports, listing
 from .functional.calibration import cllr, ece, min_cllr
 from .functional.intervals import error_rate_interval
 from .functional.operating_points import accuracy, det_curve, eer, fnmr_at_fmr, tar_at_far
 from .functional.reject import decision_risk, error_vs_reject
 
 if TYPE_CHECKING:
-    from .classes import DET, EER, DecisionRisk, ErrorVsReject, FNMRAtFMR, FoldAccuracy, TARAtFAR
+    from .calibration import ECE, Cllr, MinCllr
+    from .comparisons import ConfidenceComparison, QualityComparison
+    from .error_rates import DET, EER, FNMRAtFMR, FoldAccuracy, TARAtFAR
+    from .rejection import DecisionRisk, ErrorVsReject, ErrorVsRejectCurve, TARAfterRejection
 
 __all__ = [
     "DET",
+    "ECE",
     "EER",
+    "Cllr",
+    "ConfidenceComparison",
     "DecisionRisk",
     "ErrorVsReject",
+    "ErrorVsRejectCurve",
     "FNMRAtFMR",
     "FoldAccuracy",
+    "MinCllr",
+    "QualityComparison",
+    "TARAfterRejection",
     "TARAtFAR",
     "accuracy",
     "cllr",
@@ -31,4 +44,23 @@ __all__ = [
     "min_cllr",
     "tar_at_far",
 ]
-__getattr__ = exports(__name__, {name: ".classes" for name in __all__ if name[0].isupper()})
+__getattr__ = exports(
+    __name__,
+    {
+        "Cllr": ".calibration",
+        "ConfidenceComparison": ".comparisons",
+        "DET": ".error_rates",
+        "DecisionRisk": ".rejection",
+        "ECE": ".calibration",
+        "EER": ".error_rates",
+        "ErrorVsReject": ".rejection",
+        "ErrorVsRejectCurve": ".rejection",
+        "FNMRAtFMR": ".error_rates",
+        "FoldAccuracy": ".error_rates",
+        "MinCllr": ".calibration",
+        "QualityComparison": ".comparisons",
+        "TARAfterRejection": ".rejection",
+        "TARAtFAR": ".error_rates",
+    },
+)
+__dir__ = listing(__all__)

@@ -56,6 +56,7 @@ def load_recognizer(
     if size not in (None, recognizer.crop.size):
         raise FaceuqError(f"recognizer={name} takes {recognizer.crop.size} pixels. Leave out recognizer.size.")
     recognizer.name = name
+    recognizer.stated = frozenset(overrides)
     return recognizer.fed(replace(recognizer.blueprint.preprocessing, **overrides))
 
 

@@ -52,6 +52,7 @@ class Recognizer(nn.Module):
     """From (n, height, width, 3) RGB bytes to embeddings."""
 
     name = "trained"  # by which it was loaded
+    stated: frozenset[str] = frozenset()  # which of bgr, mean and std its user gave
 
     def __init__(self, blueprint: Blueprint, trunk: Trunk | None = None) -> None:
         super().__init__()

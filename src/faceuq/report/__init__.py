@@ -1,1 +1,1 @@
-"""Results as plots, pages, tables and terminal output."""
+"""All wording, charts and pages, made from typed results."""

@@ -1,149 +1,157 @@
 """Several evaluations in one report, with tables for a paper."""
 
-import io
-import re
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import pyarrow.parquet as pq
-
-from ..errors import StrPath, existing_file, existing_folder
+from ..errors import FaceuqError, StrPath, existing_folder, user_path
 from ..io.atomic import write_text
 from ..io.formats import load_document
 from ..io.nested import leaves
 from ..io.outputs import Output, complete_interrupted
 from ..io.ownership import comparison_files
-from ..io.printing import printable
 from ..io.spreadsheet import write_csv
-from .html import save_plots, write_page
-from .page import Chart, Results, Section, Series, Table, label
-from .terminal import print_table
+from .base import Report
+from .curves import read_charts
+from .html import write_page
+from .latex import to_latex
+from .page import PERCENT, TEXT, Chart, Page, Section, Series, Table
+from .wording import label
 
-_OVERLAID = ("det", "reject_fixed", "reject_refit", "pooling", "decision_risk", "quality_against_score")
-_LATEX = {
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-}
+Figures = Mapping[str, Any]
 
-
-def to_latex(table: Table) -> str:
-    """A `tabular` in the style of the booktabs package."""
-
-    def line(cells: Sequence[str]) -> str:
-        escaped = (
-            re.sub(
-                r"[\\~^<>&%$#_{}\[]",
-                lambda found: _LATEX.get(found[0], "{[}" if found[0] == "[" else "\\" + found[0]),
-                cell,
-            )
-            for cell in cells
-        )
-        return " & ".join(escaped) + r" \\"
-
-    body = [rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}", r"\toprule", line(table.header), r"\midrule"]
-    return "\n".join([*body, *map(line, table.text_rows()), r"\bottomrule", r"\end{tabular}", ""])
+_REPORT = "report.html"
+_OVERLAID = ("det", "reject_fixed", "pooling", "decision_risk", "quality_against_score")
+_OVERLAID_FAMILY = "reject_refit"  # one chart for each FAR
+_ERROR_COLUMNS = (
+    ("Run", TEXT),
+    ("Target FMR", "g"),
+    ("FNMR", PERCENT),
+    ("EER", PERCENT),
+    ("Accuracy", ".2%"),
+    ("Failed", ",d"),
+)
 
 
-def _names(folders: Sequence[Path], runs: Sequence[Mapping[str, Any]]) -> list[str]:
-    """As much of each run's label, data set and folder as tells the runs apart."""
-    parts = [[run["run"]["label"], run["run"]["data"]] for run in runs]
-    varying = [at for at in (0, 1) if len({each[at] for each in parts}) > 1] or [0]
-    names = [", ".join(each[at] for at in varying) for each in parts]
-    repeated = Counter(names)
-    names = [
-        name if repeated[name] == 1 else f"{name}, {folder.name}" for name, folder in zip(names, folders, strict=True)
-    ]
-    return [name if names.count(name) == 1 else f"{name} ({at + 1})" for at, name in enumerate(names)]
+class _Evaluated(NamedTuple):
+    metrics: Figures
+    charts: list[Chart]
+    folder: Path | None
 
 
-def _tables(runs: Mapping[str, Mapping[str, Any]]) -> list[Table]:
-    rows = [
-        [
-            name,
-            run["operating_points"][0]["target_fmr"],
-            run["headline"]["fnmr"],
-            run["eer"],
-            run.get("accuracy"),
-            run["counts"]["failed"],
-        ]
-        for name, run in runs.items()
-    ]
+def _open(evaluation: Report | StrPath) -> _Evaluated:
+    if isinstance(evaluation, Report) and "run" in evaluation.metrics:
+        return _Evaluated(evaluation.metrics, evaluation.page.charts, None)
+    if not isinstance(evaluation, str | PathLike):
+        raise FaceuqError(f"Evaluations or their folders can be compared, but not a {type(evaluation).__name__}.")
+    folder = existing_folder(evaluation, "evaluation folder")
+    complete_interrupted(folder)
+    metrics = load_document(folder / "metrics.json", "results")
+    return _Evaluated(metrics, read_charts(folder / "curves.parquet"), folder)
+
+
+def _names(runs: Sequence[_Evaluated]) -> list[str]:
+    """As much of each run's label, data set, folder and position as tells the runs apart."""
+    subjects = [run.metrics["run"] for run in runs]
+    varying = [key for key in ("label", "data") if len({subject[key] for subject in subjects}) > 1]
+    short = [", ".join(subject[key] for key in varying or ["label"]) for subject in subjects]
+    longer = []
+    for name, run in zip(short, runs, strict=True):
+        longer.append(f"{name}, {run.folder.name}" if short.count(name) > 1 and run.folder else name)
+    return [f"{name} ({at})" if longer.count(name) > 1 else name for at, name in enumerate(longer, start=1)]
+
+
+def _error_rates(runs: Mapping[str, Figures]) -> Table:
+    rows = []
+    for name, run in runs.items():
+        target = run["operating_points"][0]["target_fmr"]
+        rows.append([name, target, run["headline"]["fnmr"], run["eer"], run.get("accuracy"), run["counts"]["failed"]])
+    return Table.of("error_rates", "Error rates", _ERROR_COLUMNS, rows)
+
+
+def _areas(runs: Mapping[str, Figures], key: str, title: str) -> Table:
+    """A row for each method, with random rejection and the oracle last, and a column for each run."""
+    areas = [run.get(key, {}) for run in runs.values()]
+    methods = dict.fromkeys(method for each in areas for method in each)
+    ordered = sorted(methods, key=lambda method: method in ("random", "oracle"))
+    rows = [[label(method), *(each.get(method) for each in areas)] for method in ordered]
+    return Table.of(key, title, [("Rejecting by", TEXT), *((name, ".3f") for name in runs)], rows)
+
+
+def _tars(runs: Mapping[str, Figures], key: str, title: str, heading: str) -> Table:
+    """A row for each run and method, and for each FAR if the figures are by that. `heading` formats a column's."""
+    cells: dict[str, dict[str, Any]] = defaultdict(dict)
+    for name, run in runs.items():
+        for (*fars, method, column), value in leaves(run.get(key, {})):
+            row_name = ", ".join([*(f"FAR {far}" for far in fars), name, label(method)])
+            cells[row_name][column] = value
+    columns = sorted({column for row in cells.values() for column in row}, key=float)
+    rows = [[name, *map(row.get, columns)] for name, row in cells.items()]
+    return Table.of(key, title, [("Run", TEXT), *((heading.format(column), ".3f") for column in columns)], rows)
+
+
+def _tables(runs: Mapping[str, Figures]) -> list[Table]:
     tables = [
-        Table(
-            "error_rates",
-            "Error rates",
-            ("Run", "Target FMR", "FNMR", "EER", "Accuracy", "Failed"),
-            ("", "g", "%", "%", ".2%", ",d"),
-            rows,
-        )
+        _error_rates(runs),
+        _areas(runs, "pauc", "pauc (lower is better)"),
+        _areas(runs, "decision_risk", "Decision risk (lower is better)"),
+        _tars(runs, "refit_tar", "TAR after rejection", "{} rejected"),
+        _tars(runs, "pooling", "TAR by weighting of sets", "FAR {}"),
     ]
-    for key, title in (("pauc", "pauc (lower is better)"), ("decision_risk", "Decision risk (lower is better)")):
-        if names := list(dict.fromkeys(name for run in runs.values() for name in run.get(key, {}))):
-            rows = [
-                [label(name), *(run.get(key, {}).get(name) for run in runs.values())]
-                for name in sorted(names, key=lambda name: name in ("random", "oracle"))
-            ]
-            tables.append(Table(key, title, ("Rejecting by", *runs), ("", *[".3f"] * len(runs)), rows))
-    for key, title, heading in (
-        ("refit_tar", "TAR after rejection", "{} rejected"),
-        ("pooling", "TAR by weighting of sets", "FAR {}"),
-    ):
-        cells: dict[str, dict[str, Any]] = defaultdict(dict)
-        for name, run in runs.items():
-            for (*far, method, column), value in leaves(run.get(key, {})):
-                cells[", ".join([*(f"FAR {each}" for each in far), name, label(method)])][column] = value
-        if columns := sorted({column for row in cells.values() for column in row}, key=float):
-            rows = [[name, *map(row.get, columns)] for name, row in cells.items()]
-            tables.append(
-                Table(key, title, ("Run", *map(heading.format, columns)), ("", *[".3f"] * len(columns)), rows)
-            )
-    return tables
+    return [table for table in tables if table.rows]
 
 
-def _charts(folders: Mapping[str, Path]) -> list[Chart]:
-    """One chart of error trade-offs for all runs, and for each other kind a chart with every run's lines."""
-    charts: dict[str, Chart] = {}
-    for run, folder in folders.items():
-        for row in pq.read_table(
-            io.BytesIO(existing_file(folder / "curves.parquet", "curves file").read_bytes())
-        ).to_pylist():
-            if row["name"].startswith(_OVERLAID) and not row["reference"] and row["name"] != "reject_fixed_fmr":
-                chart = charts.setdefault(
-                    row["name"],
-                    Chart(row["name"], row["title"], row["x_label"], row["y_label"], [], row["log"], row["shares"]),
-                )
-                chart.series.append(
-                    Series(run if row["name"] == "det" else f"{run}: {row['label']}", row["x"], row["y"])
-                )
-    return list(charts.values())
+def _overlaid(runs: Mapping[str, Sequence[Chart]]) -> list[Chart]:
+    """For each kind of chart, one with every run's lines."""
+    overlaid: dict[str, Chart] = {}
+    for run, charts in runs.items():
+        for chart in charts:
+            if chart.name not in _OVERLAID and not chart.name.startswith(_OVERLAID_FAMILY):
+                continue
+            series = overlaid.setdefault(chart.name, replace(chart, series=[])).series
+            for line in chart.series:
+                if not line.reference:
+                    name = run if chart.name == "det" else f"{run}: {line.label}"  # that has one line a run
+                    series.append(Series(name, line.x, line.y))
+    return list(overlaid.values())
 
 
-def compare(evaluations: Sequence[StrPath], folder: Path, overwrite: bool = False, option: str = "--overwrite") -> Path:
-    """Returns the report's path. `option` is how the user would ask to overwrite."""
-    folders = [existing_folder(evaluation, "evaluation folder") for evaluation in evaluations]
-    for evaluation in folders:
-        complete_interrupted(evaluation)
-    documents = [load_document(folder / "metrics.json", "results") for folder in folders]
-    names = _names(folders, documents)
-    tables = _tables(dict(zip(names, documents, strict=True)))
-    sections = [
-        Section("Figures", "Each run's own report has the intervals.", tables=tables),
-        Section("Curves", figures=list(_charts(dict(zip(names, folders, strict=True))))),
-    ]
-    results = Results(f"{len(folders)} evaluations compared", {}, [], sections)
-    with Output(folder, "compare", comparison_files, folders) as output:
-        output.check(["report.html"], overwrite, option)
-        with output.replacing(marker="report.html") as new:
-            for table in tables:
-                write_text(new / f"{table.name}.tex", to_latex(table))
-                write_csv(new / f"{table.name}.csv", table.header, table.plain_rows())
-            write_page(new / "report.html", results, save_plots(results, new / "plots"))
-    for table in tables[:2]:
-        print_table(table)
-    print(f"\nReport: {printable(str(folder / 'report.html'))}")
-    return folder / "report.html"
+class Comparison(Report):
+    """What `faceuq.compare` returns. `metrics` has each run's own, under the name that the tables give it."""
+
+    def __init__(self, runs: Mapping[str, _Evaluated]) -> None:
+        metrics = {name: run.metrics for name, run in runs.items()}
+        charts = _overlaid({name: run.charts for name, run in runs.items()})
+        sections = [
+            Section("Figures", "Each run's own report has the intervals.", tables=_tables(metrics)),
+            Section("Curves", figures=list(charts)),
+        ]
+        super().__init__(Page(f"{len(runs)} evaluations compared", sections), metrics)
+        self._inputs = [run.folder for run in runs.values() if run.folder]
+
+    def save(self, folder: StrPath, overwrite: bool = False, *, option: str = "overwrite=True") -> Path:
+        """Write the report, the plots, and each table as LaTeX and CSV. Returns the report's path.
+
+        `option` is how a refusal tells the user to ask for `overwrite`.
+        """
+        from .plots import save_plots
+
+        with Output(user_path(folder), "compare", comparison_files, self._inputs) as output:
+            output.check([_REPORT], overwrite, option)
+            with output.replacing(marker=_REPORT) as new:
+                for name, table in self.tables.items():
+                    write_text(new / f"{name}.tex", to_latex(table))
+                    write_csv(new / f"{name}.csv", table.header, table.plain_rows())
+                write_page(new / _REPORT, self.page, save_plots(self.page, new / "plots"))
+        return output.folder / _REPORT
+
+
+def compare(evaluations: Sequence[Report | StrPath]) -> Comparison:
+    """Set evaluations side by side. Each is a result of `faceuq.evaluate`, or a folder that holds one."""
+    if isinstance(evaluations, str | PathLike | Report) or not evaluations:
+        raise FaceuqError("Give a list of one or more evaluations to compare.")
+    runs = [_open(evaluation) for evaluation in evaluations]
+    return Comparison(dict(zip(_names(runs), runs, strict=True)))

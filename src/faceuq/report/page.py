@@ -1,55 +1,36 @@
-"""What an analysis produces. Reports, plots and loggers are all made from these records."""
+"""What a report consists of. HTML, plots, the terminal and W&B each show these records in their own way."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from html import escape
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from .._compute.arrays import Values, as_array
+from ..evaluation.shapes import Density
 from ..records import Array
+from .wording import percent, percent_interval
 
-_LEAST_SHARE, _NEARLY_ALL = 1e-9, 0.999
-_NEGLIGIBLE = 1e-3  # the lower end of an interval, as a share of its upper end
-_LABELS = {
-    "pcnet": "PCNet",
-    "magface": "MagFace's quality",
-    "mnet": "MNet",
-    "qnet": "QNet",
-    "ser_fiq": "SER-FIQ",
-    "insightface": "InsightFace's pooling",
-    "mean": "unweighted mean",
-    "score_uncertainty_full": "score uncertainty, full covariance",
-}
-
-
-def label(name: str) -> str:
-    return _LABELS.get(name, name.replace("_", " "))
-
-
-def percent(share: float) -> str:
-    """With three significant digits, since error rates span many decades. Only 0 and 1 are shown as 0% and 100%."""
-    if 0 < share < _LEAST_SHARE:
-        return f"under {percent(_LEAST_SHARE)}"
-    if _NEARLY_ALL < share < 1:
-        return f"over {percent(_NEARLY_ALL)}"
-    return np.format_float_positional(100 * share, precision=3, fractional=False, trim="-") + "%"
-
-
-def percent_interval(low: float, high: float) -> str:
-    """A lower end that is as good as nothing is rounded down to it."""
-    return f"{percent(0 if low < _NEGLIGIBLE * high else low)} to {percent(high)}"
+TEXT = ""  # the format of a column that holds no numbers
+PERCENT = "%"  # the format of a column of rates, as `wording.percent` writes them
 
 
 class Series:
-    """A `reference` line, such as an oracle, is drawn in grey."""
+    """One line of a chart. A `reference` line, such as an oracle, is drawn in grey."""
 
     def __init__(self, label: str, x: Values, y: Values, reference: bool = False) -> None:
-        self.label, self.x, self.y, self.reference = label, as_array(x), as_array(y), reference
+        self.label = label
+        self.x = as_array(x)
+        self.y = as_array(y)
+        self.reference = reference
 
 
 @dataclass(frozen=True)
 class Chart:
+    """Lines on one pair of axes. `name` is that of its files."""
+
     name: str
     title: str
     x_label: str
@@ -59,25 +40,31 @@ class Chart:
     shares: str = "xy"  # the axes that are shown in per cent
 
 
-class Panel(NamedTuple):
-    title: str
-    counts: Array
-    extent: tuple[float, float, float, float]
-
-
 @dataclass(frozen=True)
 class HeatMaps:
-    """Confidence against score."""
+    """Confidence against score, in a titled panel for each confidence."""
 
     name: str
     title: str
-    panels: list[Panel]
+    panels: dict[str, Density]
     threshold: float
+
+
+def _cell_text(cell: Any, spec: str) -> str:
+    if isinstance(cell, tuple):
+        if spec == PERCENT and np.isfinite(cell).all():
+            return percent_interval(*cell)
+        return " to ".join(_cell_text(end, spec) for end in cell)
+    if cell is None or (isinstance(cell, float) and math.isnan(cell)):
+        return "-"
+    if isinstance(cell, str):
+        return cell
+    return percent(cell) if spec == PERCENT else format(cell, spec)
 
 
 @dataclass(frozen=True)
 class Table:
-    """`formats` has a format specification for each column, or `%` for `percent`. A tuple is an interval."""
+    """`formats` has a format specification for each column, or `PERCENT`. A cell that is a tuple is an interval."""
 
     name: str
     title: str
@@ -85,54 +72,60 @@ class Table:
     formats: Sequence[str]
     rows: Sequence[Sequence[Any]]
 
-    @staticmethod
-    def _text(cell: Any, spec: str) -> str:
-        if isinstance(cell, tuple) and spec == "%" and np.isfinite(cell).all():
-            return percent_interval(*cell)
-        if isinstance(cell, tuple):
-            return " to ".join(Table._text(end, spec) for end in cell)
-        if cell is None or cell != cell:
-            return "-"
-        return cell if isinstance(cell, str) else percent(cell) if spec == "%" else format(cell, spec)
+    @classmethod
+    def of(cls, name: str, title: str, columns: Sequence[tuple[str, str]], rows: Sequence[Sequence[Any]]) -> "Table":
+        """From the heading and the format of each column."""
+        return cls(name, title, [heading for heading, _ in columns], [spec for _, spec in columns], rows)
 
     def text_rows(self) -> list[list[str]]:
-        return [list(map(self._text, row, self.formats)) for row in self.rows]
+        """Every cell as a reader sees it."""
+        return [list(map(_cell_text, row, self.formats)) for row in self.rows]
 
     def plain_rows(self) -> list[list[Any]]:
         """Numbers stay numbers, and intervals become text."""
-        return [
-            [
-                self._text(cell, spec) if isinstance(cell, tuple) else cell
-                for cell, spec in zip(row, self.formats, strict=True)
-            ]
-            for row in self.rows
-        ]
+
+        def plain(cell: Any, spec: str) -> Any:
+            return _cell_text(cell, spec) if isinstance(cell, tuple) else cell
+
+        return [list(map(plain, row, self.formats)) for row in self.rows]
+
+    def _repr_html_(self) -> str:
+        def line(tag: str, cells: Sequence[str]) -> str:
+            return "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+
+        body = "".join(line("td", row) for row in self.text_rows())
+        return f"<table><caption>{escape(self.title)}</caption>{line('th', self.header)}{body}</table>"
 
 
 class Card(NamedTuple):
+    """One or two faces, with lines of text below them."""
+
     pictures: list[Array]
     lines: list[str]
 
 
 @dataclass(frozen=True)
 class Gallery:
+    """A row of cards."""
+
     title: str
     cards: list[Card]
 
 
 class Finding(NamedTuple):
-    tone: str  # "headline", "good", "bad" or "neutral"
+    """One sentence of the verdict."""
+
+    tone: Literal["headline", "good", "bad", "neutral"]
     text: str
 
 
-@dataclass
+@dataclass(frozen=True)
 class Section:
-    """A `private` section holds faces, or the user's own text such as file names."""
+    """One topic of a page. A `private` one holds faces, or the user's own text such as file names."""
 
     title: str
     text: str = ""
     findings: list[Finding] = field(default_factory=list)
-    metrics: dict[str, Any] = field(default_factory=dict)
     tables: list[Table] = field(default_factory=list)
     figures: list[Chart | HeatMaps] = field(default_factory=list)
     galleries: list[Gallery] = field(default_factory=list)
@@ -140,19 +133,34 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Results:
+class Page:
+    """A whole report."""
+
     title: str
-    about: dict[str, str]
-    notes: list[str]
     sections: list[Section]
+    about: dict[str, str] = field(default_factory=dict)
+    notes: Sequence[str] = ()
 
     @property
     def findings(self) -> list[Finding]:
+        """The verdict: those of all sections."""
         return [finding for section in self.sections for finding in section.findings]
 
     @property
-    def metrics(self) -> dict[str, Any]:
-        merged: dict[str, Any] = {}
-        for key, value in (item for section in self.sections for item in section.metrics.items()):
-            merged[key] = merged[key] | value if key in merged else value
-        return merged
+    def tables(self) -> dict[str, Table]:
+        """Those of all sections, by name."""
+        return {table.name: table for section in self.sections for table in section.tables}
+
+    @property
+    def figures(self) -> dict[str, Chart | HeatMaps]:
+        """Those of all sections, by name."""
+        return {figure.name: figure for section in self.sections for figure in section.figures}
+
+    @property
+    def charts(self) -> list[Chart]:
+        """The figures that consist of lines."""
+        return [figure for figure in self.figures.values() if isinstance(figure, Chart)]
+
+    def shareable(self) -> "Page":
+        """Without faces, and without any of the user's file, person or group names."""
+        return replace(self, sections=[section for section in self.sections if not section.private])

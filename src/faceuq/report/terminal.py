@@ -1,4 +1,4 @@
-"""Results in the terminal. Users' text is never read as markup."""
+"""Reports in the terminal. Users' text is never read as markup."""
 
 from collections.abc import Collection
 
@@ -8,12 +8,14 @@ import rich.table
 from rich.text import Text
 
 from ..io.printing import printable
-from .page import Results, Table
+from .page import Page, Table
 
 _MARKS = {"headline": ("", "bold"), "good": ("+ ", "green"), "bad": ("- ", "red"), "neutral": ("  ", "")}
+_TOO_WIDE = ("FMR, 95% interval", "Behind the best by", "p")  # columns that only the HTML page has room for
 
 
 def print_table(table: Table, hidden: Collection[str] = ()) -> None:
+    """Without the columns whose headings are `hidden`."""
     shown = rich.table.Table(box=rich.box.SIMPLE_HEAD, show_edge=False)
     columns = [at for at, heading in enumerate(table.header) if heading not in hidden]
     for at in columns:
@@ -23,14 +25,15 @@ def print_table(table: Table, hidden: Collection[str] = ()) -> None:
     rich.console.Console().print("", shown)
 
 
-def print_results(results: Results, tables: Collection[str]) -> None:
-    for table in (table for section in results.sections for table in section.tables if table.name in tables):
-        print_table(table, hidden=("FMR, 95% interval", "Behind the best by", "p"))
+def print_page(page: Page, tables: Collection[str]) -> None:
+    """The tables of these names, and then the verdict and the notes."""
+    for name, table in page.tables.items():
+        if name in tables:
+            print_table(table, _TOO_WIDE)
     console = rich.console.Console(soft_wrap=True)
     console.print()
-    for tone, text in results.findings:
-        console.print(
-            Text.assemble((_MARKS[tone][0], _MARKS[tone][1]), (printable(text), "bold" if tone == "headline" else ""))
-        )
-    for note in results.notes:
+    for tone, text in page.findings:
+        style = "bold" if tone == "headline" else ""
+        console.print(Text.assemble(_MARKS[tone], (printable(text), style)))
+    for note in page.notes:
         console.print(Text(f"  {printable(note)}", "dim"))

@@ -17,6 +17,7 @@ class SyncBatchNorm(LayerSync):
     """timm's conversion. Lightning's drops the activation that many of timm's batch norms hold."""
 
     def apply(self, model: nn.Module) -> nn.Module:
+        """The model, with its batch norms synchronised between processes."""
         from timm.layers import convert_sync_batchnorm
 
         return convert_sync_batchnorm(model)
@@ -27,7 +28,7 @@ class SyncBatchNorm(LayerSync):
 
 
 def uses_gpu(settings: DictConfig) -> bool:
-    """For a `trainer` configuration."""
+    """Whether a Trainer with these settings runs on a GPU."""
     on_gpu = torch.cuda.is_available() and settings.accelerator != "cpu"
     if settings.accelerator in ("gpu", "cuda") and not on_gpu:
         raise FaceuqError("No GPU is available. Use trainer.accelerator=cpu.")
@@ -41,6 +42,13 @@ def is_distributed(settings: DictConfig) -> bool:
         devices = torch.cuda.device_count() if uses_gpu(settings) else 1
     count = devices if isinstance(devices, int) else len(devices)
     return settings.strategy == "ddp" or count * settings.num_nodes > 1
+
+
+def threads_per_process(settings: DictConfig) -> int | None:
+    """An equal share of the cores, where several processes compute on one CPU."""
+    if not is_distributed(settings) or uses_gpu(settings) or not isinstance(settings.devices, int):
+        return None
+    return max(1, (os.cpu_count() or 1) // settings.devices)
 
 
 def trainer_options(settings: DictConfig) -> dict[str, Any]:
@@ -59,6 +67,4 @@ def trainer_options(settings: DictConfig) -> dict[str, Any]:
     # SLURM has started one process, and Lightning would wait for it to start the others.
     if os.environ.get("SLURM_NTASKS") == "1" and "TORCHELASTIC_RUN_ID" not in os.environ:
         plugins.append(LightningEnvironment())
-    if distributed and not on_gpu and isinstance(settings.devices, int):
-        torch.set_num_threads(max(1, (os.cpu_count() or 1) // settings.devices))
     return options | {"sync_batchnorm": False, "plugins": plugins}

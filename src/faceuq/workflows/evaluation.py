@@ -1,129 +1,72 @@
-"""`evaluate.py`: from a data set to its pair table, its analysis and its files."""
+"""`evaluate.py`: the evaluation that a configuration describes, written to its folder."""
 
-from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-import pyarrow as pa
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 
-from .. import __version__
-from ..evaluation import calibration, decisions, error_rates, groups, quality
-from ..evaluation import faces as about_faces
-from ..evaluation.published import published
-from ..evaluation.study import Settings, Study
-from ..io.formats import save_document
+from ..estimators import Dropout, MagFaceQuality
+from ..evaluation.settings import Settings
 from ..io.ownership import evaluation_files
 from ..io.printing import printable
-from ..io.spreadsheet import write_csv
-from ..records import Array, Faces
-from ..report.html import save_plots, shareable, write_page
-from ..report.page import Results, Section
-from ..report.tables import write_curves, write_faces, write_pairs
-from ..report.terminal import print_results
-from .comparing import Compared, compare_pairs
+from ..pipeline.evaluating import run_evaluation
+from ..pipeline.request import Request, named_estimators, refuse_without_images
+from ..report.evaluation import FILES, JOB
+from ..report.terminal import print_page
+from ..verifier.verifier import Verifier
+from .building import build, plain
 from .run import Products, Run
+from .runner import LightningRunner
 
-SECTIONS = (
-    error_rates.error_rates,
-    error_rates.poolings,
-    quality.rejection,
-    quality.refit,
-    decisions.decisions,
-    decisions.alpha_sweep,
-    calibration.calibration,
-    calibration.policy,
-    groups.groups,
-    about_faces.examples,
-)
-PRODUCTS = Products(
-    ("pairs.parquet", "faces.parquet", "curves.parquet", "report_shareable.html", "report.html", "metrics.json"),
-    evaluation_files,
-)
+_PRINTED_TABLES = ("operating_points", "pooling", "pauc", "decision_risk")
 
 
 def evaluate(config: DictConfig, output: Path) -> None:
-    """Writes the report and all that goes with it."""
-    with Run(config, output, "evaluate", PRODUCTS) as run:
-        _evaluate(run)
+    """Write the report and all that goes with it, and print the verdict."""
+    with Run(config, output, JOB, Products(FILES, evaluation_files)) as run:
+        evaluation = run_evaluation(_request(run), LightningRunner(run))
+        if evaluation is None:
+            return
+        with run.publishing() as folder:
+            evaluation.write_into(folder)
+        print_page(evaluation.page, _PRINTED_TABLES)
+        print(f"\nReport: {printable(str(output / 'report.html'))}")
+        run.announce(evaluation)
 
 
-def _evaluate(run: Run) -> None:
+def _entries(config: DictConfig, group: str) -> dict[str, Any]:
+    """Those of a group of plug-ins that are not set to null."""
+    entries = plain(config[group]) if config.get(group) else {}
+    return {name: entry for name, entry in entries.items() if entry is not None}
+
+
+def _request(run: Run) -> Request:
     config = run.config
-    settings = Settings(**OmegaConf.to_container(config.evaluation, resolve=True))  # type: ignore[arg-type]
-    if (compared := compare_pairs(run, settings)) is None:
-        return
-    faces, status = _distinct(compared.dataset.faces), compared.status
-    picture = partial(run.data.picture, faces) if settings.pictures and compared.from_images else None
-    study = Study(
-        compared.pairs, settings, compared.dataset.distances, picture if compared.dataset.templates is None else None
+    settings = Settings(**plain(config.evaluation))
+    stored = run.data.stored
+    verifier = Verifier.load(config.verifier, device="cpu") if config.verifier else None
+
+    entries = _entries(config, "estimators")
+    files = [name for name, entry in entries.items() if isinstance(entry, str)]
+    options = [option for option in ("recognizer", "degradation", "magface") if config.get(option)]
+    refuse_without_images(stored, [*options, *files])
+    estimators = {}
+    if stored.has_images:
+        estimators = named_estimators({name: each if name in files else build(each) for name, each in entries.items()})
+    if config.magface:
+        estimators["magface"] = MagFaceQuality(config.magface)
+
+    return Request(
+        data=run.data,
+        recognizer=run.recognizer,
+        verifier=verifier,
+        estimators=estimators,
+        confidences={name: build(entry) for name, entry in _entries(config, "confidences").items()},
+        dropout=Dropout(**plain(config.dropout)),
+        mirror=config.mirror,
+        fast=config.fast,
+        check_inputs=config.check_inputs,
+        allow_seen_people=config.allow_seen_people,
+        label=config.label,
+        settings=settings,
     )
-    sections = [section for analyse in SECTIONS if (section := analyse(study))]
-    sections.insert(1, about_faces.acquisition(study, status, len(faces)))
-    name = config.label or compared.about.get("Recogniser", "scores")
-    results = Results(
-        f"{name} on {run.data.name}", compared.about, [*compared.dataset.notes, *compared.pairs.notes], sections
-    )
-
-    description = {"label": name, "data": run.data.name, "faceuq": __version__}
-    description |= {key.lower(): value for key, value in compared.about.items()}
-    recognizer = compared.about.get("Recogniser", "")
-    with run.publishing() as folder:
-        extras = [
-            published(settings.published, recognizer, results.metrics, compared.dataset.edition),
-            *_list_faces(compared, faces, results, picture, folder),
-        ]
-        sections += filter(None, extras)
-        write_faces(folder / "faces.parquet", faces, status)
-        _write_report(folder, results, study)
-        save_document(
-            folder / "metrics.json", "results", {"run": description, **results.metrics, "notes": results.notes}
-        )
-    print_results(results, ("operating_points", "pooling", "pauc", "decision_risk"))
-    print(f"\nReport: {printable(str(run.output.folder / 'report.html'))}")
-    run.announce(results)
-
-
-def _write_report(folder: Path, results: Results, study: Study) -> None:
-    write_curves(folder / "curves.parquet", results)
-    with ThreadPoolExecutor(1) as pool:  # Arrow writes on one core while Matplotlib draws on another
-        writing = pool.submit(write_pairs, folder / "pairs.parquet", study)
-        plots = save_plots(results, folder / "plots")
-        writing.result()
-    write_page(folder / "report_shareable.html", shareable(results), plots)
-    write_page(folder / "report.html", results, plots)
-
-
-def _distinct(faces: Faces) -> Faces:
-    """A score file has a row for each side of each pair. Its faces are the distinct names, if it has names."""
-    if pa.types.is_dictionary(faces.names.type):
-        return faces.take(np.unique(faces.names.indices, return_index=True)[1])
-    return faces.take(np.empty(0, np.int64)) if faces.names.null_count else faces
-
-
-def _list_faces(
-    compared: Compared, faces: Faces, results: Results, picture: "partial[Array] | None", output: Path
-) -> list[Section | None]:
-    """The failures, and the ranking by the estimator that did best."""
-    failed = [] if compared.status is None else about_faces.failures(faces, compared.status)
-    if failed:
-        write_csv(output / "failures.csv", ("file", "reason"), failed)
-    sections = [about_faces.failure_list(failed)]
-    if faces.qualities and len(faces):
-        pauc = results.metrics.get("pauc", {})
-        name = min(reversed(faces.qualities), key=lambda name: pauc.get(name, 1))
-        order, best = about_faces.ranked(faces.qualities[name], faces.person)
-        for file, rows in (("ranking.csv", order), ("best_faces.csv", order[best])):
-            write_csv(
-                output / file,
-                ("file", name),
-                zip(
-                    faces.names.take(rows).to_pylist(),
-                    faces.qualities[name][rows].astype(float).round(6).tolist(),
-                    strict=True,
-                ),
-            )
-        if picture and len(order):
-            sections.append(about_faces.contact_sheets(name, faces.qualities[name], picture))
-    return sections

@@ -1,13 +1,24 @@
 """Which options name files."""
 
-import re
-
-_PATH = re.compile(
-    r"(^|\.)(root|pairs|path|weights|output_dir|pcnet|mnet|qnet|magface|verifier|detector|landmarks|attributes"
-    r"|embeddings|non_mated)$|^qualities\."
+_PATH_NAMES = frozenset(
+    [
+        *("root", "pairs", "path", "landmarks", "attributes", "embeddings", "non_mated", "detector"),
+        *("weights", "verifier", "pcnet", "mnet", "qnet", "magface", "output_dir"),
+    ]
 )
 
 
+def names_a_quality_file(name: str) -> bool:
+    """Whether a dotted name is `qualities.NAME` or `estimators.NAME`, where the user chooses the name."""
+    group, _, rest = name.partition(".")
+    return bool(rest) and (group == "qualities" or (group == "estimators" and "." not in rest))
+
+
 def is_path_option(name: str) -> bool:
-    """For a dotted name, such as `data.root`. Of an estimator's own options, only `weights` is known to be one."""
-    return name.endswith(".weights") or (bool(_PATH.search(name)) and not name.startswith("estimators."))
+    """For a dotted name, such as `data.root`. Of a plug-in's own options, only `weights` is known to be one."""
+    last = name.rpartition(".")[2]
+    if names_a_quality_file(name):
+        return True
+    if name.startswith(("estimators.", "confidences.")):
+        return last == "weights"
+    return last in _PATH_NAMES

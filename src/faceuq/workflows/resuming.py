@@ -23,6 +23,7 @@ _FREE = (
     "trainer.enable_",
     "trainer.log_",
     "run.",
+    "job.",  # which follows from the name of the experiment
 )
 _INPUTS, _FINISHED = "run.inputs", "run.finished"  # beside the settings in the record
 _OF_A_FIT = (
@@ -36,10 +37,12 @@ _TEACHER = "teacher_[01]"
 
 
 class WorkingFolder:
-    """`settings` are the run's options, by dotted name."""
+    """The folder `runs/<name>`, and the record of the last run in it."""
 
     def __init__(self, path: Path, settings: dict[str, Any]) -> None:
-        self.path, self._settings = path, settings
+        """`settings` are this run's options, by dotted name."""
+        self.path = path
+        self._settings = settings
         self._file = path / "config.yaml"
         self._before = self._read()
 
@@ -64,11 +67,13 @@ class WorkingFolder:
 
     def refuse_strangers(self) -> None:
         """Without a record, a checkpoint here is another program's."""
-        if not self._before and (found := next(self.files(), None)):
+        found = next(self.files(), None)
+        if found and not self._before:
             raise FaceuqError(f"faceuq did not write {found}. Move it, or choose another output_dir.")
 
     @property
     def has_checkpoint(self) -> bool:
+        """Whether any fit here, a teacher's too, has got as far as one."""
         return any(file.suffix == ".ckpt" for file in self.files())
 
     @property
@@ -82,8 +87,9 @@ class WorkingFolder:
 
     def changes(self, inputs: str | None = None) -> list[str]:
         """How this run differs from the last. `inputs` is a fingerprint of its faces and teacher, once known."""
-        # A record without that fingerprint is from version 0.1.0, which had fewer options.
-        names = self._before.keys() | self._settings.keys() if _INPUTS in self._before else self._before.keys()
+        names = set(self._before)
+        if _INPUTS in self._before:  # a record without it is from version 0.1.0, which had fewer options
+            names |= set(self._settings)
         changed = [name for name in sorted(names) if self._before.get(name) != self._settings.get(name)]
         changed = [name for name in changed if not name.startswith(_FREE)]
         if inputs and self._before.get(_INPUTS, inputs) != inputs:

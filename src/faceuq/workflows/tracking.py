@@ -7,11 +7,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig
 from pytorch_lightning.loggers import CSVLogger, Logger, WandbLogger
 
 from ..errors import FaceuqError, check_choice
 from ..io.atomic import write_text
+from ..io.environment import environment
+from .building import plain
 
 # Any other text in a configuration could be a path or a name.
 _PUBLIC_TEXT = frozenset(
@@ -35,18 +37,20 @@ _PUBLIC_TEXT = frozenset(
 )
 
 
+_RUN_ID_LENGTH = 12
+
+
 def public_config(value: Any, key: str = "") -> Any:
+    """A configuration without the user's own text."""
     if isinstance(value, Mapping):
         return {name: public_config(item, name) for name, item in value.items() if name != "qualities"}
     if isinstance(value, list):
         return [public_config(item, key) for item in value]
-    return "<private>" if isinstance(value, str) and (key not in _PUBLIC_TEXT or os.sep in value) else value
+    is_private = isinstance(value, str) and (key not in _PUBLIC_TEXT or os.sep in value)
+    return "<private>" if is_private else value
 
 
 def _wandb_logger(config: DictConfig, output: Path, folder: Path, prefix: str) -> WandbLogger:
-    os.environ["WANDB_ERROR_REPORTING"] = "false"
-    for variable in ("WANDB_DATA_DIR", "WANDB_CACHE_DIR"):
-        os.environ[variable] = str(output / "wandb")
     import wandb
 
     if config.mode == "online" and not wandb.login(prompt=False, verify=False):
@@ -54,7 +58,7 @@ def _wandb_logger(config: DictConfig, output: Path, folder: Path, prefix: str) -
     remembered = folder / "wandb_id"  # so that a run that resumes is the same run
     resumes = remembered.exists()
     if not resumes:
-        write_text(remembered, os.environ.get("WANDB_RUN_ID") or uuid.uuid4().hex[:12])
+        write_text(remembered, os.environ.get("WANDB_RUN_ID") or uuid.uuid4().hex[:_RUN_ID_LENGTH])
     settings = wandb.Settings(
         console="off",
         silent=config.mode != "online",
@@ -82,23 +86,26 @@ def _wandb_logger(config: DictConfig, output: Path, folder: Path, prefix: str) -
 
 @contextmanager
 def tracking(config: DictConfig, output: Path, folder: Path, leads: bool, prefix: str) -> Iterator[list[Logger]]:
-    """`leads` is true in the one process that logs.
+    """The loggers of one fit or evaluation. `leads` is true in the one process that logs.
 
     `prefix` goes before every name in W&B, where all the fits of a sweep's trial log to one run.
     """
     check_choice("wandb.mode", config.wandb.mode, ("offline", "online", "disabled"))
-    loggers: list[Logger] = [CSVLogger(folder, name="csv")]
+    csv = CSVLogger(folder, name="csv")
     if not leads or config.wandb.mode == "disabled":
-        yield loggers
-        loggers[0].save()
+        yield [csv]
+        csv.save()
         return
-    online = _wandb_logger(config.wandb, output, folder, prefix)
-    settings = OmegaConf.to_container(config, resolve=True)
-    online.log_hyperparams(settings if config.wandb.private else public_config(settings))  # type: ignore[arg-type]
-    failed = True
-    try:
-        yield [*loggers, online]
-        loggers[0].save()
-        failed = False
-    finally:
-        online.experiment.finish(exit_code=int(failed))
+
+    own_folder = str(output / "wandb")
+    with environment(WANDB_ERROR_REPORTING="false", WANDB_DATA_DIR=own_folder, WANDB_CACHE_DIR=own_folder):
+        wandb = _wandb_logger(config.wandb, output, folder, prefix)
+        settings = plain(config)
+        wandb.log_hyperparams(settings if config.wandb.private else public_config(settings))
+        exit_code = 1
+        try:
+            yield [csv, wandb]
+            csv.save()
+            exit_code = 0
+        finally:
+            wandb.experiment.finish(exit_code=exit_code)

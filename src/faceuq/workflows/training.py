@@ -1,143 +1,165 @@
 """`train.py`: a classifier, or a quality network with the teachers that it needs."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pytorch_lightning as pl
 import torch
 from omegaconf import DictConfig
 
+from .._compute.randomness import seeded
 from ..errors import FaceuqError
 from ..estimators import Observer
-from ..estimators.builtin import Reading
-from ..estimators.teachers import References, Teachers
+from ..estimators.measuring import Measurer
+from ..estimators.teachers import EmbeddedFaces, Teachers
 from ..io.hashing import fingerprint, short_hash
 from ..io.ownership import trained_files
 from ..networks.recognizer import Recognizer
 from ..pairs.protocols import deal_people, require_people
-from ..records import Array, is_acquired
-from ..verifier.parts import FILES
-from .checking import check_inputs
-from .measuring import measure
-from .run import Products, Run, build
+from ..pipeline.checking import Checker
+from ..pipeline.data import FaceData
+from ..pipeline.measuring import measure_faces
+from ..records import Array, present
+from .building import build
+from .run import Products, Run
+from .runner import LightningRunner
 
 log = logging.getLogger(__name__)
 
+_HALVES = (0, 1)
+
 
 def train(config: DictConfig, output: Path) -> Path:
-    """Returns the path of what was trained."""
-    is_verifier = config.name == "confidence"
-    names = [f"{config.product}/{name}" for name in FILES] if is_verifier else [config.product]
-    with Run(config, output, config.name, Products(names, partial(trained_files, config.product))) as run:
-        if is_verifier:
-            from .confidence import fit_verifier
-
-            fit_verifier(run)
-        else:
-            _train_network(run)
+    """Run the experiment's `job`, and return the path of what it trained."""
+    build(config.job, config, output)
     return output / config.product
 
 
-def _train_network(run: Run) -> None:
-    config, recognizer = run.config, run.recognizer
-    if config.name == "classifier" and recognizer is not None:
+def train_classifier(config: DictConfig, output: Path) -> None:
+    """The job that trains a new recogniser."""
+    if config.get("recognizer") is not None:
         raise FaceuqError(
             "experiment=classifier trains a new recogniser. Leave out recognizer=, and set model.backbone."
         )
-    for note in check_inputs(run, Observer(recognizer) if recognizer else None):
-        log.info("%s", note)
-    rows = run.data.split[0]
-    run.begin(_inputs(run))
-    if config.name == "classifier":
-        module = _fit(run, run.folder, partial(_classifier, run, config.model), rows)
-    else:
+    with _training(config, output) as (run, data, _):
+        rows, _ = data.split
+        module = _classifier(config.model, data, config.seed)
+        _fit(run, run.folder, module, data, rows)
+        _publish(run, module)
+
+
+def train_quality(config: DictConfig, output: Path) -> None:
+    """The job that trains a quality network, on the scores of `recognizer=` or of two teachers of its own."""
+    with _training(config, output) as (run, data, recognizer):
+        rows, _ = data.split
         fast = run.trainer().precision != "32-true"
-        teachers = Teachers([recognizer], fast=fast) if recognizer else train_teachers(run, rows, fast)
-        run.data.use_crops([teachers.crop])
-        module = _fit(run, run.folder, partial(_student, run, teachers, rows), rows)
-    if run.leads:
-        with run.publishing() as folder:
-            module.export(folder / config.product)
+        teachers = Teachers([recognizer], fast=fast) if recognizer else _train_teachers(run, data, fast)
+        data = data.with_acquirer(data.acquirer.but(crops=[teachers.crop]))
+        with seeded(config.seed):
+            module = build(config.model, teachers)
+            module.prepare(_people(data), _embedded_faces(run, data, teachers))
+        _fit(run, run.folder, module, data, rows)
+        _publish(run, module)
 
 
-def _inputs(run: Run) -> str:
-    """Changes with all that a checkpoint depends on, beside the settings."""
-    faces = run.data.dataset.faces
+@contextmanager
+def _training(config: DictConfig, output: Path) -> Iterator[tuple[Run, FaceData, Recognizer | None]]:
+    """A run that has begun or resumed, with its data and its recogniser as the checks left them."""
+    products = Products([config.product], partial(trained_files, config.product))
+    with Run(config, output, config.name, products) as run:
+        observer = Observer(run.recognizer) if run.recognizer else None
+        inputs = Checker(config.check_inputs, config.cache).before_measuring(run.data, observer)
+        for note in inputs.notes:
+            log.info("%s", note)
+        recognizer = inputs.observer.recognizer if inputs.observer else None
+        run.begin(_fingerprint(inputs.data, recognizer))
+        yield run, inputs.data, recognizer
+
+
+def _fingerprint(data: FaceData, recognizer: Recognizer | None) -> str:
+    """Changes with all that a checkpoint depends on, beside the settings. Data that cannot be split is refused."""
+    _ = data.split
+    faces = data.dataset.faces
+    names = short_hash("\0".join(faces.names.to_pylist()).encode())
     columns = [column for column in (faces.person, faces.boxes, faces.landmarks) if column is not None]
-    return fingerprint(
-        short_hash("\0".join(faces.names.to_pylist()).encode()),
-        [short_hash(column.tobytes()) for column in columns],
-        run.recognizer and run.recognizer.fingerprint(),
-    )
+    teacher = recognizer.fingerprint() if recognizer else None
+    return fingerprint(names, [short_hash(column.tobytes()) for column in columns], teacher)
 
 
-def _classifier(run: Run, model: DictConfig) -> Any:
-    people = int(require_people(run.data.dataset.faces).max()) + 1
-    return build(model, people=people, crop=asdict(run.data.acquirer.crops[0]))
+def _people(data: FaceData) -> int:
+    """One more than the highest person number."""
+    return int(require_people(data.dataset.faces).max()) + 1
 
 
-def _student(run: Run, teachers: Teachers, rows: Array) -> Any:
-    module = build(run.config.model, teachers)
-    if "references" in type(module).__annotations__:
-        module.references = _references(run, teachers, rows)
-    return module
+def _classifier(model: DictConfig, data: FaceData, seed: int) -> Any:
+    with seeded(seed):
+        return build(model, people=_people(data), crop=asdict(data.acquirer.crops[0]))
 
 
-def train_teachers(run: Run, rows: Array, fast: bool) -> Teachers:
+def _train_teachers(run: Run, data: FaceData, fast: bool) -> Teachers:
     """Xie et al., section 3.1: a classifier for each half of the people, to score the other half."""
-    person = require_people(run.data.dataset.faces)
-    half = deal_people(person, 2, run.config.seed)
-    half[person[run.data.split[1]]] = 1  # neither trains on the validation people, so one teacher scores them all
-    files = [run.folder / f"teacher_{number}" / "recognizer.safetensors" for number in (0, 1)]
-    for number, file in enumerate(files):
+    config, person = run.config, require_people(data.dataset.faces)
+    rows, validation_rows = data.split
+    half = deal_people(person, len(_HALVES), config.seed)
+    half[person[validation_rows]] = 1  # neither trains on the validation people, so one teacher scores them all
+    files = [run.folder / f"teacher_{number}" / "recognizer.safetensors" for number in _HALVES]
+    for number, file in zip(_HALVES, files, strict=True):
         if run.resumes and file.exists():
             log.info("Teacher %d is already trained.", number)
             continue
         _fit(
             run,
             file.parent,
-            partial(_classifier, run, run.config.teacher),
+            _classifier(config.teacher, data, config.seed),
+            data,
             rows[half[person[rows]] == number],
             export=file,
-            degraded=run.config.budget.degrade_teachers,
-            max_steps=run.config.budget.teacher_steps,
+            degraded=config.budget.degrade_teachers,
+            max_steps=config.budget.teacher_steps,
         )
-    return Teachers([Recognizer.load(file) for file in files], 1 - half, fast)
+    other_half = 1 - half
+    return Teachers([Recognizer.load(file) for file in files], other_half, fast)
 
 
-def _references(run: Run, teachers: Teachers, rows: Array) -> References:
-    faces = run.data.dataset.faces
+def _embedded_faces(run: Run, data: FaceData, teachers: Teachers) -> Iterator[EmbeddedFaces]:
+    """Each teacher's share of the training faces that have a mate. Nothing is measured unless a module asks."""
+    faces = data.dataset.faces
     person = require_people(faces)
-    references = References.blank(int(person.max()) + 1, teachers.embedding_size)
+    rows, _ = data.split
     rows = rows[np.bincount(person)[person[rows]] > 1]
+    teacher = teachers.of(torch.tensor(person[rows], dtype=torch.int64)).numpy()
     for number, observer in enumerate(teachers.observers):
-        own = rows[teachers.of(torch.tensor(person[rows], dtype=torch.int64)).numpy() == number]
-        measured = measure(run, faces.take(own), observer, {"embeddings": Reading("embeddings")})
-        found = is_acquired(measured["status"])
-        references.choose(measured["embeddings"][found], person[own][found], measured["photo"][found])
-    return references
+        own = rows[teacher == number]
+        measured = measure_faces(data, faces.take(own), Measurer(observer, ["embeddings"]), LightningRunner(run))
+        found = measured.acquired
+        yield EmbeddedFaces(
+            rows=own[found],
+            embeddings=present(measured.embeddings)[found],
+            person=person[own[found]],
+            photo=present(measured.photo)[found],
+        )
 
 
 def _fit(
     run: Run,
     folder: Path,
-    make_module: Callable[[], Any],
+    module: Any,
+    data: FaceData,
     rows: Array,
     export: Path | None = None,
     degraded: bool = True,
     **options: Any,
-) -> Any:
+) -> None:
     """Train one network, from its last checkpoint if there is one. All processes can read `export` afterwards."""
-    config, data = run.config, run.data
-    pl.seed_everything(config.seed, verbose=False)
-    module = make_module()
+    config = run.config
     person = require_people(data.dataset.faces)[rows]
-    data.train_on(rows[np.bincount(person)[person] >= module.least_faces], degraded)
+    has_enough_faces = np.bincount(person)[person] >= module.least_faces
+    datamodule: Any = data.training_on(rows[has_enough_faces], degraded)
     last = folder / "last.ckpt"
     resuming = run.resumes and last.exists()
     with run.tracking(folder) as loggers:
@@ -151,15 +173,18 @@ def _fit(
         )
         if resuming:
             log.info("Resuming from %s.", last)
-        trainer.fit(module, datamodule=data, ckpt_path=last if resuming else None, weights_only=True)  # type: ignore[arg-type]
+        trainer.fit(module, datamodule=datamodule, ckpt_path=last if resuming else None, weights_only=True)
         trainer.save_checkpoint(last)
-        (figures,) = trainer.validate(module, datamodule=data, verbose=False)  # type: ignore[arg-type]
+        (figures,) = trainer.validate(module, datamodule=datamodule, verbose=False)
     if run.leads:
-        log.info(
-            "On validation people: %s",
-            ", ".join(f"{name.removeprefix('val/')} {value:.4f}" for name, value in figures.items()),
-        )
+        shown = [f"{name.removeprefix('val/')} {value:.4f}" for name, value in figures.items()]
+        log.info("On validation people: %s", ", ".join(shown))
         if export:
             module.export(export)
     trainer.strategy.barrier()
-    return module
+
+
+def _publish(run: Run, module: Any) -> None:
+    if run.leads:
+        with run.publishing() as folder:
+            module.export(folder / run.config.product)

@@ -1,0 +1,2 @@
+calibrated:
+  _target_: faceuq.confidence.Calibrated

@@ -1,0 +1,2 @@
+intuitive:
+  _target_: faceuq.confidence.Intuitive

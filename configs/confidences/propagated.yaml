@@ -1,0 +1,3 @@
+propagated:
+  _target_: faceuq.confidence.Propagated
+  alpha: ${evaluation.alpha}

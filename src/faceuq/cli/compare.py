@@ -1,0 +1,25 @@
+"""`faceuq compare`."""
+
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..io.printing import printable
+from ..report.comparison import compare
+from ..report.terminal import print_table
+
+_PRINTED_TABLES = 2
+
+
+def write_comparison(evaluations: Sequence[Path], folder: Path, overwrite: bool, option: str) -> None:
+    """Compare these folders, and print the first tables. `option` is how the user would ask to overwrite."""
+    comparison = compare(evaluations)
+    report = comparison.save(folder, overwrite, option=option)
+    for table in list(comparison.tables.values())[:_PRINTED_TABLES]:
+        print_table(table)
+    print(f"\nReport: {printable(str(report))}")
+
+
+def run(options: Namespace) -> None:
+    """Compare the evaluations that the command names."""
+    write_comparison(options.evaluations, options.output, options.overwrite, "--overwrite")

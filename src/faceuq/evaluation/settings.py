@@ -1,0 +1,35 @@
+"""The options of an analysis. `configs/evaluate.yaml` explains them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import FaceuqError, check_rate
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Which figures an evaluation gives, and at which operating points."""
+
+    fmr: float = 1e-3
+    fmrs: Sequence[float] = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
+    refit_fmrs: Sequence[float] = ()
+    nearest: bool = False
+    pooling: str = "mean"
+    alpha: float = 5
+    alphas: Sequence[float] = (1, 2, 3, 5, 10)
+    full_covariance_limit: float = 1e8
+    pictures: bool = True
+    published: Mapping[str, Any] | None = None
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name in ("fmrs", "refit_fmrs", "alphas"):
+            value = getattr(self, name)
+            if not isinstance(value, list | tuple):
+                raise FaceuqError(f"evaluation.{name} must be a list, as in evaluation.{name}=[{value}].")
+        for fmr in (self.fmr, *self.fmrs, *self.refit_fmrs):
+            check_rate("A target FMR", fmr)
+        for alpha in (self.alpha, *self.alphas):
+            if not isinstance(alpha, int | float) or alpha <= 0:
+                raise FaceuqError("evaluation.alpha and evaluation.alphas must be numbers above zero.")

@@ -1,0 +1,67 @@
+"""The one judge: from measurements and pairs to decisions, for an evaluation and for `verify` alike."""
+
+import copy
+
+import torch
+from torch import Tensor
+
+from .._compute.arrays import as_tensor
+from .._compute.precision import precision
+from .._compute.threads import in_threads
+from ..imaging.copies import are_copies
+from ..pairs.judgement import Doubt, Judgement
+from ..pairs.table import per_side
+from ..records import Array, Measurements, Status, present
+from .calibrator import Evidence
+from .evidence import face_evidence
+from .model import FaceModel, Model
+from .probe import Description
+
+_COPY_SCORE = 0.75  # a copy scores more, even if it is mirrored, shrunk or cut
+
+
+def weigh(model: Model, evidence: Evidence) -> Judgement:
+    """The calibrator's ratio and the policy's action for each pair. One that lacks a value goes to review."""
+    device = evidence.similarities[0].device
+    calibrator = model.calibrator
+    if device.type != "cpu":
+        calibrator = copy.deepcopy(calibrator).to(device)
+    with precision(device):
+        llr = calibrator(evidence)
+    no_doubts = torch.zeros_like(llr, dtype=torch.uint8)
+    judgement = Judgement(llr, model.policy.decide(llr), no_doubts, model.prior, model.quality)
+    return judgement.doubted(llr.isnan(), Doubt.NO_VALUE)
+
+
+def describe(model: FaceModel, measured: Measurements, device: torch.device | None = None) -> Description:
+    """The parts of each face's descriptor."""
+    return model.probe.split(as_tensor(present(measured.descriptors), device))
+
+
+def is_unfamiliar(model: FaceModel, faces: Description) -> Tensor:
+    """For each face, whether it is unlike those that the verifier was fitted on. One without values is."""
+    return ~(faces.novelty <= model.novelty_limit)
+
+
+def judge_faces(model: FaceModel, measured: Measurements, index: Tensor, scores: Tensor) -> Judgement:
+    """Decide the pairs of measured faces in `index`, whose scores are given. Where there is a doubt, it is review."""
+    faces = describe(model, measured, index.device)
+    judgement = weigh(model, face_evidence(index, scores, faces))
+    judgement = judgement.doubted(_either_side(is_unfamiliar(model, faces), index), Doubt.UNFAMILIAR)
+    copies = _find_copies(index, scores, judgement, present(measured.thumbnails))
+    judgement = judgement.doubted(copies, Doubt.SAME_PHOTOGRAPH)
+    is_crowded = measured.status == Status.ONE_OF_SEVERAL
+    return judgement.doubted(_either_side(is_crowded, index), Doubt.SEVERAL_FACES)
+
+
+def _either_side(marked: Array | Tensor, index: Tensor) -> Tensor:
+    return torch.logical_or(*per_side(marked, index))
+
+
+def _find_copies(index: Tensor, scores: Tensor, judgement: Judgement, thumbnails: Array) -> Tensor:
+    """For each pair, whether it is one photograph twice. Only those that would count as a match are looked at."""
+    suspects = ((scores > _COPY_SCORE) & (judgement.llr > 0)).nonzero()[:, 0]
+    found = in_threads(lambda pair: are_copies(*thumbnails[pair]), index[suspects].tolist())
+    copies = torch.zeros_like(scores, dtype=torch.bool)
+    copies[suspects] = torch.tensor(found, dtype=torch.bool, device=scores.device)
+    return copies
