@@ -3,28 +3,36 @@
 from typing import Any
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
+from .fast_paths import FastPath
 from .kernels import inner_products
 
 
 class _Dropout(nn.Module):
-    """Each mask is a random window on one long mask, since drawing it afresh would take most of a step."""
+    """Dropout whose mask is a random window on one long mask, since drawing it afresh would take most of a step."""
 
     def __init__(self, rate: float) -> None:
         super().__init__()
-        self.rate, self._long_mask = rate, torch.empty(0)
+        self.rate = rate
+        self._long_mask = torch.empty(0)
 
     def train(self, mode: bool = True) -> "_Dropout":
-        self._long_mask = torch.empty(0)
+        self._long_mask = torch.empty(0)  # each fit draws its own, and a fitted network holds none
         return super().train(mode)
 
     def forward(self, x: Tensor) -> Tensor:
         if not self.training:
             return x
-        if len(self._long_mask) < 2 * x.numel():
-            self._long_mask = (torch.rand(2 * x.numel()) >= self.rate).to(x) / (1 - self.rate)
-        return x * self._long_mask.narrow(0, int(torch.randint(x.numel(), ())), x.numel()).view_as(x)
+        if not FastPath.MASK_WINDOW.is_on:
+            return F.dropout(x, self.rate)
+        size = x.numel()
+        if len(self._long_mask) < 2 * size:  # a window may start anywhere in the first half
+            is_kept = torch.rand(2 * size) >= self.rate
+            self._long_mask = is_kept.to(x) / (1 - self.rate)
+        start = int(torch.randint(size, ()))
+        return x * self._long_mask[start : start + size].view_as(x)
 
 
 class _Product(torch.autograd.Function):
@@ -37,13 +45,19 @@ class _Product(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor]:
-        return None, inner_products(gradient.T, context.saved_tensors[0].T)
+        (features,) = context.saved_tensors
+        return None, inner_products(gradient.T, features.T)
 
 
 class _FirstLayer(nn.Linear):
+    """The linear layer that reads the features, and so does nearly all of the arithmetic."""
+
     def forward(self, features: Tensor) -> Tensor:
+        if not FastPath.PERCEPTRON_PRODUCT.is_on:
+            return super().forward(features)
         return _Product.apply(features, self.weight) + self.bias
 
 
 def perceptron(features: int, hidden: int, dropout: float) -> nn.Sequential:
+    """A network with one hidden layer and one output, which drops this share of its input while it is trained."""
     return nn.Sequential(_Dropout(dropout), _FirstLayer(features, hidden), nn.GELU(), nn.Linear(hidden, 1))

@@ -8,34 +8,39 @@ from typing import Any
 import torch
 
 _REDUCED = ("tf32", "bf16")  # each keeps ten bits or fewer of a product
+_FULL = "ieee"
 
 
 class _FullFloat32:
-    """torch's switches hold for the whole process, so the first thread in sets them and the last one out restores."""
+    """A block inside which these backends of torch do not round float32.
 
-    def __init__(self, *switches: Any) -> None:
-        self._switches = switches
+    Their settings hold for the whole process, so the first thread in changes them and the last one out restores them.
+    """
+
+    def __init__(self, *backends: Any) -> None:
+        self._backends = backends
         self._lock = threading.Lock()
         self._users = 0
-        self._before: list[tuple[Any, str]] = []
+        self._changed: list[tuple[Any, str]] = []  # each backend, with the setting that it had
 
     def __enter__(self) -> None:
         with self._lock:
             self._users += 1
-            for switch in self._switches:
-                if switch.fp32_precision in _REDUCED:
-                    self._before.append((switch, switch.fp32_precision))
-                    switch.fp32_precision = "ieee"
+            for backend in self._backends:
+                if backend.fp32_precision in _REDUCED:
+                    self._changed.append((backend, backend.fp32_precision))
+                    backend.fp32_precision = _FULL
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
             self._users -= 1
-            while self._before and not self._users:
-                switch, setting = self._before.pop()
-                switch.fp32_precision = setting
+            if self._users == 0:
+                for backend, setting in reversed(self._changed):
+                    backend.fp32_precision = setting
+                self._changed.clear()
 
 
-_backends: Any = torch.backends
+_backends: Any = torch.backends  # its type stubs lack these members
 _FULL_FLOAT32 = {
     "cpu": _FullFloat32(_backends.mkldnn.matmul, _backends.mkldnn.conv),
     "cuda": _FullFloat32(_backends.cuda.matmul, _backends.cudnn.conv),
@@ -44,6 +49,10 @@ _FULL_FLOAT32 = {
 
 @contextmanager
 def precision(device: torch.device, fast: bool = False) -> Iterator[None]:
-    """bfloat16 if `fast`, and otherwise true float32: by default cuDNN convolves with 10 bits of mantissa."""
-    with _FULL_FLOAT32.get(device.type, nullcontext()), torch.autocast(device.type, torch.bfloat16, enabled=fast):
+    """Inside the block, the device computes in bfloat16 if `fast`, and otherwise in true float32.
+
+    True float32 has to be asked for: by default cuDNN convolves with 10 bits of mantissa.
+    """
+    full_float32 = _FULL_FLOAT32.get(device.type, nullcontext())
+    with full_float32, torch.autocast(device.type, torch.bfloat16, enabled=fast):
         yield

@@ -7,28 +7,35 @@ import torch
 from torch import Tensor
 
 from ..records import Array
+from .fast_paths import FastPath
 from .kernels import select
 
-_LEAST_FOR_THREADS = 2**20
-_SAMPLE = 2**14
-
-
-def _sort_in_place(values: Array, threads: int) -> None:
-    if threads < 2 or len(values) < _LEAST_FOR_THREADS:
-        return values.sort()
-    values.partition(middle := len(values) // 2)
-    with ThreadPoolExecutor(1) as pool:
-        lower = pool.submit(_sort_in_place, values[:middle], threads // 2)
-        _sort_in_place(values[middle:], threads // 2)
-        return lower.result()
+_LEAST_FOR_THREADS = 2**20  # fewer values are sorted before a second thread would pay
+_SAMPLE = 2**14  # about this many values suggest where an end stops
+_MARGIN = 4  # standard deviations, and as many values again, by which the sample's end is taken too long
 
 
 def sort(values: Tensor) -> Tensor:
-    """Ascending. NumPy's vectorised sort is many times faster than torch's on a CPU."""
-    if not values.is_cpu:
+    """An ascending copy of the values. NumPy's vectorised sort is many times faster than torch's on a CPU."""
+    if not (values.is_cpu and FastPath.NUMPY_SORT.is_on):
         return values.sort().values
-    _sort_in_place(copy := values.numpy().copy(), torch.get_num_threads())
+    threads = torch.get_num_threads() if FastPath.THREADED_SORT.is_on else 1
+    copy = values.numpy().copy()
+    _sort_in_place(copy, threads)
     return torch.from_numpy(copy)
+
+
+def _sort_in_place(values: Array, threads: int) -> None:
+    """Part the values at their median, and give each half to half of the threads."""
+    if threads < 2 or len(values) < _LEAST_FOR_THREADS:
+        values.sort()
+        return
+    middle = len(values) // 2
+    values.partition(middle)
+    with ThreadPoolExecutor(1) as pool:
+        lower_half = pool.submit(_sort_in_place, values[:middle], threads // 2)
+        _sort_in_place(values[middle:], threads // 2)
+        lower_half.result()
 
 
 def sort_end(values: Tensor, count: int, highest: bool = False) -> Tensor:
@@ -36,20 +43,35 @@ def sort_end(values: Tensor, count: int, highest: bool = False) -> Tensor:
 
     A sample suggests where to stop. It affects only the time, since everything is sorted if it misleads.
     """
-    if (stride := len(values) // _SAMPLE) > 1:
-        sample, expected = sort(values[::stride]), count / stride
-        if (depth := round(expected + 4 * math.sqrt(expected)) + 4) < len(sample):
-            end = select(values, values >= sample[-1 - depth] if highest else values <= sample[depth])
-            if len(end) >= count:
-                return sort(end)
+    if FastPath.SORT_END.is_on:
+        end = _likely_end(values, count, highest)
+        if end is not None and len(end) >= count:
+            return sort(end)
     return sort(values)
 
 
+def _likely_end(values: Tensor, count: int, highest: bool) -> Tensor | None:
+    """The values beyond a cut that very probably leaves `count` of them. None if a cut would spare little."""
+    stride = len(values) // _SAMPLE
+    if stride < 2:
+        return None
+    sample = values[::stride]
+    expected = count / stride  # how many of the wanted values are in the sample, with a variance of as much
+    depth = round(expected + _MARGIN * math.sqrt(expected)) + _MARGIN
+    if depth >= len(sample):
+        return None
+    sample = sort(sample)
+    if highest:
+        return select(values, values >= sample[-1 - depth])
+    return select(values, values <= sample[depth])
+
+
 def at_ranks(values: Tensor, ranks: Tensor) -> Tensor:
-    """`sort(values)[ranks]`."""
+    """`sort(values)[ranks]`, without sorting what lies above the highest of the ranks."""
     return sort_end(values, int(ranks.max()) + 1)[ranks]
 
 
 def reaching(values: Tensor, cuts: Tensor) -> Tensor:
     """How many values are at or above each of the ascending cuts."""
-    return len(values) - torch.searchsorted(sort(select(values, values < cuts[-1])), cuts)
+    below_the_last = sort(select(values, values < cuts[-1]))
+    return len(values) - torch.searchsorted(below_the_last, cuts)

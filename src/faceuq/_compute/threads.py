@@ -1,11 +1,13 @@
 """Working on several images at once. OpenCV lets other threads run while it decodes, resizes and detects."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import torch
+
+from .fast_paths import FastPath
 
 T = TypeVar("T")
 
@@ -14,13 +16,24 @@ _QUICK = 5e-4  # seconds: in so short a call, such as for an aligned crop, threa
 
 
 def in_threads(function: Callable[..., T], *arguments: Iterable[Any]) -> list[T]:
-    """`map`, on the cores that torch would use. A loader's worker has one, and so starts no thread."""
-    if (threads := min(torch.get_num_threads(), _MOST_THREADS)) == 1:
+    """`list(map(...))`, on the cores that torch would use. A loader's worker has one, and so starts no thread."""
+    threads = min(torch.get_num_threads(), _MOST_THREADS)
+    if threads == 1 or not FastPath.IN_THREADS.is_on:
         return list(map(function, *arguments))
-    results, calls, start = [], zip(*arguments, strict=True), time.perf_counter()
+    calls = zip(*arguments, strict=True)
+    results = _while_quick(function, calls)
+    with ThreadPoolExecutor(threads) as pool:
+        results.extend(pool.map(lambda call: function(*call), calls))
+    return results
+
+
+def _while_quick(function: Callable[..., T], calls: Iterator[tuple[Any, ...]]) -> list[T]:
+    """Make calls in this thread for as long as they are quick on average. The rest stay in `calls`."""
+    results = []
+    start = time.perf_counter()
     for call in calls:
         results.append(function(*call))
-        if time.perf_counter() - start > _QUICK * (len(results) + 1):
+        allowed = _QUICK * (len(results) + 1)  # one call's time is spare, since the first is often slower
+        if time.perf_counter() - start > allowed:
             break
-    with ThreadPoolExecutor(threads) as pool:
-        return results + list(pool.map(lambda call: function(*call), calls))
+    return results
