@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 import torch
 
+from faceuq import FaceuqError
 from faceuq._compute.kernels import select
 from faceuq._compute.sorting import sort, sort_end
+from faceuq.metrics.functional.operating_points import ScoreDistributions
 
 COUNT = 1_100_001
 
@@ -37,3 +39,18 @@ def test_select_is_indexing_by_a_mask(share):
     numbers, mask = torch.arange(400_002), torch.tensor(np.random.default_rng(0).random(200_001) < share)
     for values in (numbers[::2], numbers.view(-1, 2), numbers.view(2, -1).T):
         assert torch.equal(select(values, mask), values[mask])
+
+
+def test_non_mated_scores_are_sorted_only_as_far_as_is_asked():
+    scores = np.random.default_rng(0).standard_normal(200_000, np.float32)
+    mated = np.arange(len(scores)) < 1000
+    classes = ScoreDistributions(scores, mated)
+    classes.require(1e-5)
+    with pytest.raises(FaceuqError, match="199,000 non-mated pairs cannot resolve an FMR of 1e-06"):
+        classes.require(1e-6)
+    assert len(classes.highest_non_mated(0)) == 0
+    point = classes.at_fmr(1e-3)
+    assert 200 <= len(classes.highest_non_mated(0)) < 2000
+    assert classes.at_threshold(torch.tensor(0.0)).fmr == (scores[~mated] >= 0).mean()
+    assert np.array_equal(classes.non_mated, np.sort(scores[~mated]))
+    assert classes.at_fmr(1e-3) == point

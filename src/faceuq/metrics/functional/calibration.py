@@ -11,62 +11,92 @@ from torch import Tensor
 
 from ..._compute.arrays import Values, as_array
 from ..._compute.kernels import count, select
+from ...records import Array
 from .inputs import check_both_classes, labelled
 from .operating_points import ScoreDistributions
 
-BINS = 15
+BINS = 15  # of equal width, as is usual for the expected calibration error
 
 
 class Reliability(NamedTuple):
-    """For each bin of P(mated) at equal priors that holds a pair."""
+    """A reliability diagram of P(mated) at equal priors, with one entry for each bin that holds a pair."""
 
-    stated: Tensor
-    observed: Tensor
-    weight: Tensor
+    stated: Tensor  # the mean probability that was stated
+    observed: Tensor  # the mated pairs' share of the bin's weight
+    weight: Tensor  # the bin's share of all the weight
 
     @property
     def ece(self) -> float:
+        """The expected calibration error: the weighted mean distance between stated and observed."""
         return float((self.weight * (self.stated - self.observed).abs()).sum())
 
 
 def _by_class(llr: Values, mated: Values) -> tuple[Tensor, Tensor]:
+    """The values of the mated pairs, and those of the non-mated ones."""
     values, labels = labelled(llr, mated)
     check_both_classes(count(labels), count(~labels))
     return select(values, labels), select(values, ~labels)
 
 
+def _mean_in_bits(sum_of_both_classes: float) -> float:
+    """The mean of the two classes' costs, from their sum in nats."""
+    return sum_of_both_classes / (2 * math.log(2))
+
+
 def cllr(llr: Values, mated: Values) -> float:
     """The cost of the likelihood ratios, in bits: 0 is perfect, and 1 is what saying nothing costs."""
-    same, different = _by_class(llr, mated)
-    return float(F.softplus(-same).mean() + F.softplus(different).mean()) / (2 * math.log(2))
+    mated_llr, non_mated_llr = _by_class(llr, mated)
+    mated_cost = F.softplus(-mated_llr).mean()
+    non_mated_cost = F.softplus(non_mated_llr).mean()
+    return _mean_in_bits(float(mated_cost + non_mated_cost))
 
 
 def min_cllr(llr: Values, mated: Values) -> float:
     """Cllr after the best monotone recalibration, by pooling adjacent violators."""
     from scipy.optimize import isotonic_regression  # slow to import, and `faceuq verify` has no use for it
 
-    classes = ScoreDistributions(llr, mated)
-    # The non-mated scores between two neighbouring mated ones always pool, so they enter as one block.
+    mated_share, non_mated_share = _shares_by_block(ScoreDistributions(llr, mated))
+    weight = mated_share + non_mated_share
+    posterior = isotonic_regression(mated_share / weight, weights=weight).x
+    cost = -(xlogy(mated_share, posterior) + xlogy(non_mated_share, 1 - posterior)).sum()
+    return _mean_in_bits(float(cost))
+
+
+def _shares_by_block(classes: ScoreDistributions) -> tuple[Array, Array]:
+    """The share of the mated scores and of the non-mated ones in each ascending block of scores that holds any.
+
+    Each distinct mated score is a block. So is each gap around them, since the non-mated scores in a gap always pool.
+    """
     levels, ties = classes.mated.unique_consecutive(return_counts=True)
-    edges = torch.stack([torch.searchsorted(classes.non_mated, levels, right=right) for right in (False, True)], dim=1)
-    different = np.diff(as_array(edges).ravel(), prepend=0, append=len(classes.non_mated)) / len(classes.non_mated)
-    same = np.zeros_like(different)
-    same[1::2] = as_array(ties) / len(classes.mated)
-    same, different = same[same + different > 0], different[same + different > 0]
-    posterior = isotonic_regression(same / (same + different), weights=same + different).x
-    return float(-(xlogy(same, posterior) + xlogy(different, 1 - posterior)).sum() / (2 * math.log(2)))
+    edges = np.empty(2 * len(levels), np.int64)  # where each level starts and ends among the non-mated scores
+    edges[0::2] = as_array(torch.searchsorted(classes.non_mated, levels))
+    edges[1::2] = as_array(torch.searchsorted(classes.non_mated, levels, right=True))
+    non_mated_share = np.diff(edges, prepend=0, append=classes.non_mated_count) / classes.non_mated_count
+    mated_share = np.zeros_like(non_mated_share)
+    mated_share[1::2] = as_array(ties) / classes.mated_count  # gaps and levels alternate
+    is_used = mated_share + non_mated_share > 0
+    return mated_share[is_used], non_mated_share[is_used]
 
 
 def reliability(llr: Values, mated: Values) -> Reliability:
-    weights, stated = [], []
-    for values in _by_class(llr, mated):
-        probability = values.sigmoid()
-        bins = (probability * BINS).int().clamp_(max=BINS - 1)
-        weights.append(torch.bincount(bins, minlength=BINS).double() / (2 * len(values)))
-        stated.append(torch.bincount(bins, probability.double(), minlength=BINS) / (2 * len(values)))
-    weight = weights[0] + weights[1]
-    used = weight > 0
-    return Reliability(((stated[0] + stated[1]) / weight)[used], (weights[0] / weight)[used], weight[used])
+    """How often pairs are mated, against how probable the likelihood ratios say that it is."""
+    mated_llr, non_mated_llr = _by_class(llr, mated)
+    mated_weight, mated_stated = _binned(mated_llr)
+    non_mated_weight, non_mated_stated = _binned(non_mated_llr)
+    weight = mated_weight + non_mated_weight
+    stated = (mated_stated + non_mated_stated) / weight
+    observed = mated_weight / weight
+    is_used = weight > 0
+    return Reliability(stated[is_used], observed[is_used], weight[is_used])
+
+
+def _binned(llr: Tensor) -> tuple[Tensor, Tensor]:
+    """For one class, which weighs a half: its weight in each bin, and the weighted sum of its probabilities there."""
+    probability = llr.sigmoid()
+    bins = (probability * BINS).int().clamp_(max=BINS - 1)
+    weight = torch.bincount(bins, minlength=BINS).double() / (2 * len(llr))
+    stated = torch.bincount(bins, probability.double(), minlength=BINS) / (2 * len(llr))
+    return weight, stated
 
 
 def ece(llr: Values, mated: Values) -> float:

@@ -14,68 +14,101 @@ from ...errors import FaceuqError
 
 
 class Interval(NamedTuple):
+    """The two ends of a confidence interval."""
+
     low: float
     high: float
 
 
 def effective_count(sizes: Tensor) -> float:
-    """Kish's: as many groups of equal size would give a mean the same variance as these do."""
-    return float(sizes.double().sum().square() / sizes.double().square().sum())
+    """Kish's effective number of groups: as many of equal size would give a mean the same variance as these do."""
+    sizes = sizes.double()
+    return float(sizes.sum().square() / sizes.square().sum())
 
 
 class SharedPeople:
-    """Who is in each pair of one class, tallied once for any number of error rates."""
+    """Who is in each pair of one class, tallied once for any number of error rates.
+
+    `people` holds (n, 2) person numbers. A couple is two people, in either order, or one person in a mated pair.
+    """
 
     def __init__(self, people: Tensor) -> None:
         self.people = people
         self.size = int(people.max()) + 1
-        self._per_person = self._tally(people)
-        self._cells, self._per_cell = self._cells_of(people)
-        self._cell_squares = float(self._per_cell.double().square().sum())
-        self.couples = len(self._cells)
+        self._per_person = self._pairs_per_person(people)
+        self._couple_keys, self._per_couple = self._pairs_per_couple(people)
+        self._sum_of_squared_sizes = float(self._per_couple.double().square().sum())
+        self.couples = len(self._couple_keys)
         self.effective_people = effective_count(self._per_person)
 
-    def _tally(self, people: Tensor) -> Tensor:
+    def _pairs_per_person(self, people: Tensor) -> Tensor:
         """How many of these pairs each person is in."""
         first, second = people.T
-        others = select(second, first != second)
-        return (torch.bincount(first, minlength=self.size) + torch.bincount(others, minlength=self.size)).double()
+        as_first = torch.bincount(first, minlength=self.size)
+        as_second_only = torch.bincount(select(second, first != second), minlength=self.size)
+        return (as_first + as_second_only).double()
 
-    def _cells_of(self, people: Tensor) -> tuple[Tensor, Tensor]:
-        """Each distinct couple of people, and how many of these pairs they make."""
-        first, second = people.T.to(torch.int32 if self.size**2 < 2**31 else torch.int64)
-        return sort(torch.minimum(first, second).mul_(self.size).add_(torch.maximum(first, second))).unique_consecutive(
-            return_counts=True
-        )
+    def _pairs_per_couple(self, people: Tensor) -> tuple[Tensor, Tensor]:
+        """An ascending key for each distinct couple, and how many of these pairs it makes."""
+        keys_fit_int32 = self.size**2 <= torch.iinfo(torch.int32).max
+        first, second = people.T.to(torch.int32 if keys_fit_int32 else torch.int64)
+        keys = torch.minimum(first, second).mul_(self.size).add_(torch.maximum(first, second))
+        keys = sort(keys)
+        return keys.unique_consecutive(return_counts=True)
 
     def effective_pairs(self, wrong: Tensor) -> float:
-        """How many independent pairs would give this rate the variance that it has.
-
-        The variance is the leave-one-person-out jackknife's, less the noise within each couple of people, which
-        leaving out either of them counts twice.
-        """
-        total, erring = len(wrong), self.people[wrong]
+        """How many independent pairs would give the rate of `wrong` the variance that it has."""
+        total = len(wrong)
+        erring = self.people[wrong]
         rate = len(erring) / total
-        cells, errors = self._cells_of(erring)
-        sizes = self._per_cell[torch.searchsorted(self._cells, cells)].double()
-        by_cell = float((errors.double() * (errors - 2 * rate * sizes)).sum()) + rate**2 * self._cell_squares
-        residuals = self._tally(erring) - rate * self._per_person
-        left = (total - self._per_person).clamp(min=1)  # the pairs that remain without each person
-        by_person = float((residuals * total / left).square().sum())
-        two_people = bool(self.people[0, 0] != self.people[0, 1])
-        variance = max(by_person - by_cell, by_cell) if two_people else by_person
+        variance = self._variance_of_errors(erring, rate)
+        independent_variance = total * rate * (1 - rate)
         # One imagined couple, all of whose pairs fail, keeps few observed errors from looking independent.
-        couple = total / self.couples
-        return total / max(1.0, (variance + couple**2) / (total * rate * (1 - rate) + couple))
+        couple_size = total / self.couples
+        design_effect = (variance + couple_size**2) / (independent_variance + couple_size)
+        return total / max(1.0, design_effect)
+
+    def _variance_of_errors(self, erring: Tensor, rate: float) -> float:
+        """The variance of the number of errors. `erring` holds the people of each wrong pair.
+
+        It is the jackknife's, less the noise within each couple of two people, which leaving out either of them counts
+        twice.
+        """
+        by_person = self._jackknife_variance(erring, rate)
+        is_mated = bool(self.people[0, 0] == self.people[0, 1])
+        if is_mated:
+            return by_person
+        by_couple = self._variance_by_couple(erring, rate)
+        return max(by_person - by_couple, by_couple)
+
+    def _jackknife_variance(self, erring: Tensor, rate: float) -> float:
+        """The variance that leaving out one person at a time shows."""
+        total = len(self.people)
+        residuals = self._pairs_per_person(erring) - rate * self._per_person
+        pairs_without = (total - self._per_person).clamp(min=1)
+        return float((residuals * total / pairs_without).square().sum())
+
+    def _variance_by_couple(self, erring: Tensor, rate: float) -> float:
+        """The sum over couples of `(errors - rate * size)^2`, expanded so that only those who err are visited."""
+        keys, errors = self._pairs_per_couple(erring)
+        sizes = self._per_couple[torch.searchsorted(self._couple_keys, keys)].double()
+        terms_with_errors = float((errors.double() * (errors - 2 * rate * sizes)).sum())
+        return terms_with_errors + rate**2 * self._sum_of_squared_sizes
 
 
 def rate_interval(wrong: Tensor, shared: SharedPeople | None, level: float = 0.95) -> Interval:
-    """Clopper and Pearson's interval on the effective number of pairs (Korn and Graubard, 1998)."""
-    tail, rate, pairs = (1 - level) / 2, count(wrong) / len(wrong), float(len(wrong))
+    """Clopper and Pearson's interval on the effective number of pairs (Korn and Graubard, 1998).
+
+    Without `shared`, the pairs are taken to be independent.
+    """
+    tail = (1 - level) / 2
+    rate = count(wrong) / len(wrong)
+    pairs = float(len(wrong))
     if shared is not None:
         # A variance that rests on a few people with most of the pairs is itself uncertain.
-        freedom = max(1, shared.effective_people - 1)
-        pairs = shared.effective_pairs(wrong) * (ndtri(tail) / stdtrit(freedom, tail)) ** 2
+        degrees_of_freedom = max(1, shared.effective_people - 1)
+        normal_over_student = ndtri(tail) / stdtrit(degrees_of_freedom, tail)
+        pairs = shared.effective_pairs(wrong) * normal_over_student**2
     pairs = max(1.0, pairs)
     errors = rate * pairs
     low = betaincinv(errors, pairs - errors + 1, tail) if rate > 0 else 0.0
@@ -88,5 +121,7 @@ def error_rate_interval(wrong: Values, people: Values | None = None, level: floa
     errors = as_tensor(wrong).bool()
     if not len(errors) or (people is not None and np.shape(people) != (len(errors), 2)):
         raise FaceuqError("An interval needs at least one pair, and two person numbers for each.")
-    shared = None if people is None else SharedPeople(as_tensor(people, errors.device).unique(return_inverse=True)[1])
-    return rate_interval(errors, shared, level)
+    if people is None:
+        return rate_interval(errors, None, level)
+    _, numbered_from_zero = as_tensor(people, errors.device).unique(return_inverse=True)
+    return rate_interval(errors, SharedPeople(numbered_from_zero), level)
