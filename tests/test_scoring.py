@@ -4,7 +4,7 @@ import torch
 
 import faceuq
 from faceuq._compute import products
-from faceuq.pairs.protocols import deal_people, make_pairs, make_sets
+from faceuq.pairs.protocols import deal_people, different_photographs, make_pairs, make_sets
 
 DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
 
@@ -116,3 +116,11 @@ def test_sets_and_parts_keep_people_whole():
     assert sorted(sets.face) == list(range(200))
     assert np.bincount(sets.template).max() == 3
     assert np.ptp(np.bincount(deal_people(person, 2)[person])) < 15
+
+
+@pytest.mark.parametrize("kind", [np.array, torch.tensor])
+def test_copies_of_one_photograph_are_told_from_different_photographs(kind):
+    photo = kind([70, 70, -3])
+    different = different_photographs(photo, kind([[0, 1], [1, 2], [2, 2], [2, 0]]))
+    assert type(different) is type(photo)
+    assert different.tolist() == [False, True, False, True]

@@ -4,9 +4,11 @@ from typing import Any
 
 import numpy as np
 import torch.nn.functional as F
+from torch import Tensor
 
 from .._compute.arrays import Values, as_array, as_matrix, as_tensor, like, row_norms, unit_rows
 from ..errors import FaceuqError
+from ..records import Array
 
 
 def pool_templates(
@@ -21,17 +23,40 @@ def pool_templates(
     for name, values in {"templates": templates, "media": media, "weights": weights}.items():
         if values is not None and np.shape(values) != (len(matrix),):
             raise FaceuqError(f"{name} must have one value for each of the {len(matrix)} embeddings.")
-    _, template, sizes = np.unique(as_array(templates), return_inverse=True, return_counts=True)
-    share = np.ones(len(matrix)) if weights is None else as_array(weights).astype(np.float64)
-    if not (np.isfinite(share) & (share >= 0)).all() or not np.bincount(template, share).all():
-        raise FaceuqError("weights must be finite and not negative, and each template needs one above zero.")
+    template = _numbered(templates)
+    weight = _checked_weights(weights, template)
     if media is not None:
-        medium = np.unique(as_array(media), return_inverse=True)[1]
-        _, group, frames = np.unique(template * len(matrix) + medium, return_inverse=True, return_counts=True)
-        share = share / frames[group]
+        weight = weight / _frames(template, _numbered(media))
+    scale = as_tensor(weight).to(matrix) / row_norms(matrix)
+    return like(unit_rows(_scaled_sums(matrix, scale, template)), embeddings)
+
+
+def _numbered(ids: Values) -> Array:
+    """For each id, its place among the distinct ids in ascending order."""
+    _, numbers = np.unique(as_array(ids), return_inverse=True)
+    return numbers
+
+
+def _checked_weights(weights: Values | None, template: Array) -> Array:
+    """A weight for each face, which is 1 if none are given."""
+    if weights is None:
+        return np.ones(len(template))
+    weight = as_array(weights).astype(np.float64)
+    are_usable = (np.isfinite(weight) & (weight >= 0)).all()
+    if not are_usable or not np.bincount(template, weight).all():
+        raise FaceuqError("weights must be finite and not negative, and each template needs one above zero.")
+    return weight
+
+
+def _frames(template: Array, medium: Array) -> Array:
+    """For each face, how many faces its template has from its medium."""
+    group = _numbered(template * len(medium) + medium)
+    return np.bincount(group)[group]
+
+
+def _scaled_sums(matrix: Tensor, scale: Tensor, template: Array) -> Tensor:
+    """For each template, the sum of its rows, each times its scale. No scaled copy of the matrix is made."""
+    sizes = np.bincount(template)
     order = as_tensor(np.argsort(template, kind="stable"), matrix.device)
-    scale = as_tensor(share).to(matrix) / row_norms(matrix)
     starts = as_tensor(sizes.cumsum() - sizes, matrix.device)
-    return like(
-        unit_rows(F.embedding_bag(order, matrix, starts, mode="sum", per_sample_weights=scale[order])), embeddings
-    )
+    return F.embedding_bag(order, matrix, starts, mode="sum", per_sample_weights=scale[order])

@@ -10,7 +10,8 @@ from ..errors import FaceuqError
 def score_pairs(embeddings: Values, pairs: Values) -> Any:
     """The cosine of each pair. `pairs` holds (n, 2) row numbers, and the embeddings may have any length."""
     units = unit_rows(as_matrix(embeddings, "embeddings"))
-    return like(PairProducts(as_tensor(pairs, units.device), len(units))(units, units), embeddings)
+    products = PairProducts(as_tensor(pairs, units.device), len(units))
+    return like(products(units, units), embeddings)
 
 
 def score_uncertainty(embeddings: Values, std: Values, pairs: Values) -> Any:
@@ -19,4 +20,5 @@ def score_uncertainty(embeddings: Values, std: Values, pairs: Values) -> Any:
     spread = as_floats(std).to(units)
     if spread.shape != units.shape:
         raise FaceuqError(f"std has shape {tuple(spread.shape)}, and the embeddings {tuple(units.shape)}.")
-    return like(PairProducts(as_tensor(pairs, units.device), len(units)).uncertainty(units, spread), embeddings)
+    products = PairProducts(as_tensor(pairs, units.device), len(units))
+    return like(products.uncertainty(units, spread), embeddings)
