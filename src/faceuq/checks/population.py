@@ -9,48 +9,63 @@ from ..pairs.protocols import require_people
 from ..records import Array, Faces
 from .sampling import SEED, to_unit_length
 
-_OUTSIDERS = 1000
+_OUTSIDERS = 1000  # faces in the sample that shows how strangers score
 
 
 class Population:
-    """`usable` marks the faces that were acquired. All arrays here have one row for each of those."""
+    """The faces that `usable` marks as acquired, with their people and their unit embeddings.
+
+    A face's place is its number among those. `rows`, `person` and `units` have one entry for each place.
+    """
 
     def __init__(self, faces: Faces, embeddings: Array, usable: Array) -> None:
-        self.rows = np.flatnonzero(usable)
-        self.faces, self.person = faces, require_people(faces)[self.rows]
+        self.faces = faces
+        self.rows = np.flatnonzero(usable)  # in the table of faces
+        self.person = require_people(faces)[self.rows]
         self.units = to_unit_length(embeddings[self.rows])
-        self.sizes = np.bincount(self.person)
-        count = min(_OUTSIDERS, len(self.rows))
-        self.outsiders = np.random.default_rng(SEED).choice(len(self.rows), count, replace=False)
-        sample, who = self.units[self.outsiders], self.person[self.outsiders]
-        strangers = (sample @ sample.T)[who[:, None] != who]
-        self._mean = float(strangers.mean()) if len(strangers) else 0.0
-        self._spread = float(strangers.std()) if len(strangers) else 0.0
+        self.sizes = np.bincount(self.person)  # how many faces each person has
+        rng = np.random.default_rng(SEED)
+        self.outsiders = rng.choice(len(self.rows), min(_OUTSIDERS, len(self.rows)), replace=False)  # their places
+        self._mean, self._spread = self._scale_of_strangers()
+
+    def _scale_of_strangers(self) -> tuple[float, float]:
+        """The mean and the standard deviation of the outsiders' non-mated scores, or zeros if there are none."""
+        units = self.units[self.outsiders]
+        person = self.person[self.outsiders]
+        scores = (units @ units.T)[person[:, None] != person]
+        if not len(scores):
+            return 0.0, 0.0
+        return float(scores.mean()), float(scores.std())
 
     @property
     def has_a_scale(self) -> bool:
-        """False with one person only, or with scores that are all equal."""
-        return bool(self._spread > 0)
+        """Whether scores can be made standard. They cannot with one person only, or if all are equal."""
+        return self._spread > 0
 
     def standard(self, scores: Array) -> Array:
-        """In standard deviations above the mean score of strangers."""
+        """The scores, in standard deviations above the mean score of strangers."""
         return (scores - self._mean) / self._spread
 
     @cached_property
     def sums(self) -> Array:
-        """Of each person's unit embeddings. A product with one is a sum of scores."""
+        """The sum of each person's unit embeddings. A product with one is a sum of scores."""
         sums = torch.zeros(len(self.sizes), self.units.shape[1])
-        return sums.index_add_(0, torch.tensor(self.person, dtype=torch.int64), torch.from_numpy(self.units)).numpy()
+        sums.index_add_(0, torch.tensor(self.person, dtype=torch.int64), torch.from_numpy(self.units))
+        return sums.numpy()
 
     def to_mates(self, places: Array, units: Array) -> Array:
         """The mean standard score of each of `units` against the mates of the face at its place."""
-        mates = self.sums[self.person[places]] - self.units[places]
-        return self.standard((units * mates).sum(axis=1) / (self.sizes[self.person[places]] - 1))
+        person = self.person[places]
+        sum_of_mates = self.sums[person] - self.units[places]
+        mates = self.sizes[person] - 1
+        return self.standard((units * sum_of_mates).sum(axis=1) / mates)
 
     def name(self, place: int) -> str:
-        """A face's."""
+        """The name of the face at this place."""
         return self.faces.names[int(self.rows[place])].as_py()
 
     def person_name(self, who: int) -> str:
-        """A person's, or their number if people have none."""
-        return str(who) if self.faces.people is None else self.faces.people[who].as_py()
+        """The name of the person with this number, or the number if people have no names."""
+        if self.faces.people is None:
+            return str(who)
+        return self.faces.people[who].as_py()
