@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -17,67 +17,122 @@ from torch.utils.data import DataLoader, Dataset
 
 import faceuq
 from faceuq._compute.kernels import best_device
-from faceuq.datamodules import Folders, Synthetic
+from faceuq.datamodules import Folders
 from faceuq.estimators import Observer
 from faceuq.estimators.dropout import Dropout
 from faceuq.networks.recognizer import Blueprint, Recognizer
 from faceuq.records import Array
 from faceuq.verifier.probe import Probe
 
+from .generated import DIMENSIONS, drawn_faces
 from .harness import Inputs, Row, apart, in_turns, process, timed
 from .machine import count_flop, least_seconds
 
 Batches = Callable[[], list[torch.Tensor]]
+"""Embeds a folder of images, and returns the embeddings batch by batch."""
+
+SIZE = 112  # pixels a side, of every network's input
+
+_SPREAD_FACES = 64
+_PASSES = 100  # of sampled dropout, as in Huber et al.
+_SAMPLING_ERROR = 0.015  # by which the mean spread of so many passes may differ from the closed form
+_IRESNET_FEATURES = 25_088  # that enter its last layer
+_SPREAD_PRODUCTS = {"element": 4, "channel": 2}  # with that layer's weight, in the closed form for each kind of dropout
+
+_GPU_PEOPLE = 2500  # whose faces are embedded, with any network
+_GPU_WORKERS = 16
+_CHECKED_PAIRS = 10_000
+_FLOAT32_GAP = 1e-4  # by which scores may differ from the plain loop's
+
+
+class Architecture(NamedTuple):
+    """A recogniser's network, by its usual name and as a blueprint states it."""
+
+    name: str
+    family: str
+    variant: str
+
+
+RESNET_18 = Architecture("ResNet-18", "timm", "resnet18")
+IRESNET_50 = Architecture("IResNet-50", "arcface", "50")
+EDGEFACE_XS = Architecture("EdgeFace-XS", "timm", "edgenext_x_small")
+
+# Work for a few seconds on a CPU, and for a fraction of a second.
+_EMBEDDED_PEOPLE = {RESNET_18: 128, IRESNET_50: 8, EDGEFACE_XS: 256}
+_PROBED_FACES = {EDGEFACE_XS: 64, IRESNET_50: 8}
 
 
 def _recognizer(family: str, variant: str) -> Recognizer:
-    """Random weights, with batch-norm statistics that keep the activations in range."""
+    """A recogniser with random weights, and batch-norm statistics that keep its activations in range."""
     torch.manual_seed(0)
     recognizer = Recognizer(Blueprint(family, variant))
     for module in recognizer.modules():
-        if hasattr(module, "momentum"):
+        if hasattr(module, "momentum"):  # a batch norm then takes all its statistics from one batch
             module.momentum = 1.0  # type: ignore[assignment]
     with torch.no_grad():
-        recognizer(torch.randint(256, (8, 112, 112, 3)))
+        recognizer(torch.randint(256, (8, SIZE, SIZE, 3)))
     return recognizer.eval()
 
 
+def random_recognizer(root: Path, architecture: Architecture) -> list[str]:
+    """The options for a recogniser of this architecture with random weights, which is saved on first use."""
+    weights = root / f"{architecture.name}.safetensors"
+    if not weights.exists():
+        _recognizer(architecture.family, architecture.variant).save(weights)
+    return ["recognizer=trained", f"recognizer.weights={weights}"]
+
+
 def _images(count: int) -> torch.Tensor:
-    return torch.randint(256, (count, 112, 112, 3), dtype=torch.uint8, device=best_device())
+    return torch.randint(256, (count, SIZE, SIZE, 3), dtype=torch.uint8, device=best_device())
+
+
+class _SpreadSeconds(NamedTuple):
+    """The time of each way to a batch's dropout spread, and that of embedding the batch."""
+
+    sampled: float
+    closed_form: float
+    embedding: float
 
 
 @torch.no_grad()
-def _spread(kind: str) -> tuple[float, float, float]:
-    observer, images = Observer(_recognizer("arcface", "100"), Dropout(kind=kind)), _images(64)
-    embedding, faces = timed(lambda: (faces := observer({observer.crop: images}), faces.embeddings)[0], 2)
-    features, layer = faces.features, faces.layer
+def _spread(kind: str) -> _SpreadSeconds:
+    observer = Observer(_recognizer("arcface", "100"), Dropout(kind=kind))
+    images = {observer.crop: _images(_SPREAD_FACES)}
+    embedding_seconds, _ = timed(lambda: observer(images).embeddings, repeats=2)
+    faces = observer(images)
+    features = faces.features
+    layer = faces.layer
 
     def one_pass() -> torch.Tensor:
-        kept = F.dropout(features.new_ones(len(features), features.shape[1] // layer.run, 1), layer.rate)
-        dropped = (features.unflatten(1, (-1, layer.run)) * kept).flatten(1)
-        return F.normalize(F.linear(dropped, layer.weight, layer.bias))
+        by_unit = features.unflatten(1, (-1, layer.run))  # a unit's features are dropped together
+        kept = F.dropout(features.new_ones(*by_unit.shape[:2], 1), layer.rate)
+        return F.normalize(F.linear((by_unit * kept).flatten(1), layer.weight, layer.bias))
 
-    jobs = [
-        lambda: torch.stack([one_pass() for _ in range(100)]).std(0),
-        lambda: layer.std(features, layer.embed(features)),
-    ]
-    sampled, closed = (job() for job in jobs)
-    assert abs((closed / sampled).mean() - 1) < 0.015
-    sampling, seconds = in_turns(jobs, 7, warm=True)
-    return sampling, seconds, embedding
+    def sampled() -> torch.Tensor:
+        return torch.stack([one_pass() for _ in range(_PASSES)]).std(0)
+
+    def closed_form() -> torch.Tensor:
+        return layer.std(features, layer.embed(features))
+
+    assert abs((closed_form() / sampled()).mean() - 1) < _SAMPLING_ERROR
+    sampled_seconds, closed_form_seconds = in_turns([sampled, closed_form], rounds=7, warm=True)
+    return _SpreadSeconds(sampled_seconds, closed_form_seconds, embedding_seconds)
 
 
 def spread(_inputs: Inputs) -> Iterator[Row]:
-    for kind, products in (("element", 4), ("channel", 2)):
-        (sampling, seconds, embedding), peak = apart(_spread, kind, tuned=True)
-        job, remark = (
-            f"Dropout spread by {kind}, 25,088 to 512, 64 faces",
-            f"{seconds / embedding:.1%} on top of an IResNet-100",
-        )
-        yield Row(job, sampling, seconds, peak, remark, least_seconds(flop=products * 64 * 2 * 25_088 * 512))
+    """Time the closed form of an embedding's spread under dropout, against sampling it."""
+    flop_per_product = 2 * _SPREAD_FACES * _IRESNET_FEATURES * DIMENSIONS
+    for kind, products in _SPREAD_PRODUCTS.items():
+        seconds, peak = apart(_spread, kind, tuned=True)
+        job = f"Dropout spread by {kind}, {_IRESNET_FEATURES:,} to {DIMENSIONS}, {_SPREAD_FACES} faces"
+        remark = f"{seconds.closed_form / seconds.embedding:.1%} on top of an IResNet-100"
+        least = least_seconds(flop=products * flop_per_product)
+        yield Row(job, seconds.sampled, seconds.closed_form, peak, remark, least)
 
 
 class _Files(Dataset):
+    """The images in a folder per person, read as most scripts read them: by Pillow, and scaled from -1 to 1."""
+
     def __init__(self, folder: Path) -> None:
         self.files = sorted(folder.glob("*/*.jpg"))
 
@@ -85,28 +140,43 @@ class _Files(Dataset):
         return len(self.files)
 
     def __getitem__(self, at: int) -> torch.Tensor:
-        return torch.tensor(np.asarray(Image.open(self.files[at]).convert("RGB"))).permute(2, 0, 1) / 127.5 - 1
+        pixels = np.asarray(Image.open(self.files[at]).convert("RGB"))
+        return torch.tensor(pixels).permute(2, 0, 1) / 127.5 - 1
 
 
 def _plain_loop(recognizer: Recognizer, folder: Path) -> Batches:
-    torch.backends.cudnn.allow_tf32 = False
-    recognizer.to(device := best_device())
-    loader = DataLoader(_Files(folder), 64, num_workers=16 if device.type == "cuda" else 0)
+    """An eager loop in true float32."""
+    torch.backends.cudnn.allow_tf32 = False  # in a process that does nothing else
+    device = best_device()
+    recognizer.to(device)
+    loader = DataLoader(_Files(folder), batch_size=64, num_workers=_GPU_WORKERS if device.type == "cuda" else 0)
     return lambda: [recognizer.head(recognizer.trunk(batch.to(device))) for batch in loader]
 
 
+def _onnx_graph(recognizer: Recognizer) -> bytes:
+    """The recogniser as an ONNX file, whose input `x` is a batch of any size."""
+    network = torch.nn.Sequential(recognizer.trunk, recognizer.head).eval()
+    example = torch.zeros(2, 3, SIZE, SIZE)
+    graph = io.BytesIO()
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(network, (example,), graph, input_names=["x"], dynamic_axes={"x": {0: "n"}}, dynamo=False)  # type: ignore[arg-type]
+    return graph.getvalue()
+
+
 def _onnx_runtime(recognizer: Recognizer, folder: Path) -> Batches:
-    """As InsightFace's package runs its models."""
+    """ONNX Runtime, as InsightFace's package runs its models."""
     import onnxruntime
 
-    with warnings.catch_warnings(action="ignore"):
-        network, example = torch.nn.Sequential(recognizer.trunk, recognizer.head).eval(), torch.zeros(2, 3, 112, 112)
-        graph = io.BytesIO()
-        torch.onnx.export(network, (example,), graph, input_names=["x"], dynamic_axes={"x": {0: "n"}}, dynamo=False)  # type: ignore[arg-type]
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = torch.get_num_threads()
-    session, loader = onnxruntime.InferenceSession(graph.getvalue(), options), DataLoader(_Files(folder), 32)
-    return lambda: [torch.from_numpy(session.run(None, {"x": batch.numpy()})[0]) for batch in loader]
+    session = onnxruntime.InferenceSession(_onnx_graph(recognizer), options)
+    loader = DataLoader(_Files(folder), batch_size=32)
+
+    def embed(batch: torch.Tensor) -> torch.Tensor:
+        (embeddings,) = session.run(None, {"x": batch.numpy()})
+        return torch.from_numpy(embeddings)
+
+    return lambda: [embed(batch) for batch in loader]
 
 
 def _faceuq(recognizer: Recognizer, folder: Path, fast: bool) -> Batches:
@@ -127,46 +197,74 @@ _WAYS: dict[str, Callable[[Recognizer, Path], Batches]] = {
     "default": partial(_faceuq, fast=False),
     "fast": partial(_faceuq, fast=True),
 }
+_OUR_WAYS = ("default", "fast")
+
+
+class _Entry(NamedTuple):
+    """How one way of embedding did in a race."""
+
+    seconds: float
+    peak_gb: float
+    embeddings: Array
 
 
 @cache
-def _embedder(way: str, folder: Path, family: str, variant: str) -> Batches:
-    return _WAYS[way](_recognizer(family, variant), folder)
+def _embedder(way: str, folder: Path, architecture: Architecture) -> Batches:
+    """Made once in each process, so that only the first run pays for setting up."""
+    return _WAYS[way](_recognizer(architecture.family, architecture.variant), folder)
 
 
 @torch.no_grad()
-def _embed(*task: Any) -> Array:
-    return torch.cat(_embedder(*task)()).cpu().numpy()
+def _embed(way: str, folder: Path, architecture: Architecture) -> Array:
+    batches = _embedder(way, folder, architecture)()
+    return torch.cat(batches).cpu().numpy()
 
 
-def _race(name: str, folder: Path, count: int, family: str, variant: str) -> Iterator[Row]:
-    ways = [way for way in _WAYS if way != "onnx" or not torch.cuda.is_available()]
-    with ExitStack() as stack:
-        calls = {way: stack.enter_context(process(tuned=way in ("default", "fast"))) for way in ways}
-        jobs = {way: partial(call, _embed, way, folder, family, variant) for way, call in calls.items()}
-        results = {way: job() for way, job in jobs.items()}
-        seconds = dict(zip(ways, in_turns(list(jobs.values()), 3, warm=True), strict=True))
-    pairs = np.random.default_rng(0).integers(count, size=(10_000, 2))
-    scores = {way: faceuq.score_pairs(embeddings, pairs) for way, (embeddings, _) in results.items()}
-    gaps = {way: np.abs(values - scores["plain"]).max() for way, values in scores.items()}
-    assert all(gap < 1e-4 for way, gap in gaps.items() if way != "fast")
-    flop = count * count_flop(partial(_recognizer(family, variant), _images(1).cpu()))
-    for way, job in (("default", f"Files to embeddings, {name}"), ("fast", "  with fast=true")):
-        remark = f"{count / seconds[way]:,.0f} faces/s; scores differ by at most {gaps[way]:.0e}"
-        yield Row(job, seconds["plain"], seconds[way], results[way][1], remark, least_seconds(flop, 0, way == "fast"))
-    if "onnx" in ways:
-        yield Row("  by default, against ONNX Runtime", seconds["onnx"], seconds["default"])
+def _race(folder: Path, architecture: Architecture) -> dict[str, _Entry]:
+    """Embed the folder in every way, in turns, with a process for each."""
+    ways = list(_WAYS)
+    if torch.cuda.is_available():
+        ways.remove("onnx")  # which would run on the CPU
+    with ExitStack() as processes:
+        jobs = []
+        for way in ways:
+            call = processes.enter_context(process(tuned=way in _OUR_WAYS))
+            jobs.append(partial(call, _embed, way, folder, architecture))
+        first_runs = [job() for job in jobs]
+        times = in_turns(jobs, rounds=3, warm=True)
+    entries = {}
+    for way, seconds, (embeddings, peak) in zip(ways, times, first_runs, strict=True):
+        entries[way] = _Entry(seconds, peak, embeddings)
+    return entries
+
+
+def _largest_gap(embeddings: Array, others: Array) -> float:
+    """The most by which the score of a random pair differs between two sets of embeddings."""
+    pairs = np.random.default_rng(0).integers(len(embeddings), size=(_CHECKED_PAIRS, 2))
+    return np.abs(faceuq.score_pairs(embeddings, pairs) - faceuq.score_pairs(others, pairs)).max()
+
+
+def _race_rows(architecture: Architecture, entries: dict[str, _Entry]) -> Iterator[Row]:
+    plain = entries["plain"]
+    gaps = {way: _largest_gap(entry.embeddings, plain.embeddings) for way, entry in entries.items()}
+    assert all(gap < _FLOAT32_GAP for way, gap in gaps.items() if way != "fast")
+    faces = len(plain.embeddings)
+    recognizer = _recognizer(architecture.family, architecture.variant)
+    flop = faces * count_flop(partial(recognizer, _images(1).cpu()))
+    for way, job in (("default", f"Files to embeddings, {architecture.name}"), ("fast", "  with fast=true")):
+        ours = entries[way]
+        remark = f"{faces / ours.seconds:,.0f} faces/s; scores differ by at most {gaps[way]:.0e}"
+        yield Row(job, plain.seconds, ours.seconds, ours.peak_gb, remark, least_seconds(flop, bfloat16=way == "fast"))
+    if "onnx" in entries:
+        yield Row("  by default, against ONNX Runtime", entries["onnx"].seconds, entries["default"].seconds)
 
 
 def embedding(inputs: Inputs) -> Iterator[Row]:
-    for name, family, variant, people in (
-        ("ResNet-18", "timm", "resnet18", 128),
-        ("IResNet-50", "arcface", "50", 8),
-        ("EdgeFace-XS", "timm", "edgenext_x_small", 256),
-    ):
-        faces = Synthetic("test", 2500 if torch.cuda.is_available() else people, 8, 112, inputs.root).dataset.faces
-        assert faces.source is not None
-        yield from _race(name, Path(faces.source.location), len(faces), family, variant)
+    """Time the way from files to embeddings, against a plain loop and ONNX Runtime."""
+    for architecture, cpu_people in _EMBEDDED_PEOPLE.items():
+        people = _GPU_PEOPLE if torch.cuda.is_available() else cpu_people
+        folder, _ = drawn_faces(inputs.root, "test", people, SIZE)
+        yield from _race_rows(architecture, _race(folder, architecture))
 
 
 @torch.no_grad()
@@ -178,6 +276,7 @@ def _probe(family: str, variant: str, count: int) -> list[float]:
 
 
 def probe(_inputs: Inputs) -> Iterator[Row]:
-    for name, *network in (("EdgeFace-XS", "timm", "edgenext_x_small", 64), ("IResNet-50", "arcface", "50", 8)):
-        plain, probed = apart(_probe, *network, tuned=True)[0]
-        yield Row(f"Embedding with the probe, {name}", plain, probed, None, f"{probed / plain - 1:+.1%}")
+    """Time what a verifier's probe adds to an embedding."""
+    for architecture, faces in _PROBED_FACES.items():
+        (plain, probed), _ = apart(_probe, architecture.family, architecture.variant, faces, tuned=True)
+        yield Row(f"Embedding with the probe, {architecture.name}", plain, probed, remark=f"{probed / plain - 1:+.1%}")
