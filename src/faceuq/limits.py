@@ -11,38 +11,47 @@ from .errors import FaceuqError
 
 log = logging.getLogger(__name__)
 
-PIXELS = 120_000_000
-IMAGE_BYTES = 256 * 2**20
-LINE_BYTES = 2**20
-TEXT_BYTES = 2**32
-PAIRS = 200_000_000
-GROUPS = 50
-SET_IMAGES = 5_000
+PIXELS = 120_000_000  # of one image
+IMAGE_BYTES = 256 * 2**20  # of one image, as a file or a record
+LINE_BYTES = 2**20  # of one line of text, counted in characters
+TEXT_BYTES = 2**32  # of a text file, once it is unpacked
+PAIRS = 200_000_000  # listed or made
+GROUPS = 50  # of one attribute
+SET_IMAGES = 5_000  # on one side of a comparison
 
-_LEAST_PAIR_BYTES, _MOST_PAIR_BYTES = 60, 120  # of memory at an evaluation's peak, by how much is measured
-_NOTABLE_BYTES = 4e9
+# The memory that a pair takes at an evaluation's peak depends on how much is measured.
+_LEAST_PAIR_BYTES = 60
+_MOST_PAIR_BYTES = 120
+_GIGABYTE = 1e9
+_NOTABLE_BYTES = 4 * _GIGABYTE  # a need for more than this is announced
+
+# Where versions 2 and 1 of Linux's control groups state a container's memory.
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 def memory() -> float:
-    """The bytes that this process may use: the machine's, its container's, or its own limit."""
+    """The bytes that this process may use: the least of the machine's, its container's, and its own limits."""
     bounds = [psutil.virtual_memory().total + psutil.swap_memory().total]
     for file in _CONTAINER_LIMITS:
         with suppress(OSError, ValueError):
             bounds.append(int(Path(file).read_text()))
     if psutil.LINUX:
-        bounds += [psutil.Process().rlimit(kind)[0] for kind in (psutil.RLIMIT_AS, psutil.RLIMIT_DATA)]
-    return min((bound for bound in bounds if bound > 0), default=math.inf)
+        for resource in (psutil.RLIMIT_AS, psutil.RLIMIT_DATA):
+            soft_limit, _ = psutil.Process().rlimit(resource)
+            bounds.append(soft_limit)
+    real_bounds = [bound for bound in bounds if bound > 0]  # -1 means that there is no limit
+    return min(real_bounds, default=math.inf)
 
 
 def check_pairs(count: int, remedy: str) -> None:
     """Refuse more pairs than the limit, or than memory can hold, and announce a great many."""
     if count > PAIRS:
         raise FaceuqError(f"That makes {count:,} pairs, and the limit is {PAIRS:,}. {remedy}")
-    least, most = count * _LEAST_PAIR_BYTES, count * _MOST_PAIR_BYTES
+    least = count * _LEAST_PAIR_BYTES
+    most = count * _MOST_PAIR_BYTES
     if most < _NOTABLE_BYTES:
         return
-    need = f"{count:,} pairs take {least / 1e9:.0f} to {most / 1e9:.0f} GB of memory"
+    need = f"{count:,} pairs take {least / _GIGABYTE:.0f} to {most / _GIGABYTE:.0f} GB of memory"
     if least > memory():
-        raise FaceuqError(f"{need}, and this process can have {memory() / 1e9:.0f} GB. {remedy}")
+        raise FaceuqError(f"{need}, and this process can have {memory() / _GIGABYTE:.0f} GB. {remedy}")
     log.warning("%s.", need)

@@ -13,7 +13,10 @@ from ..errors import FaceuqError, user_path
 KEPT_DAYS = 30  # since a part was last used
 
 _DEFAULT_GB = 20
-_HASH = "[0-9a-f]" * 32
+_GIGABYTE = 1e9
+_SECONDS_PER_DAY = 24 * 3600
+_OWNER_ONLY = 0o700
+_HASH = "[0-9a-f]" * 32  # a glob pattern for 128 bits in hexadecimal
 # The folder may be one that the user shares with other things, so only names of these forms are ever removed.
 _PARTS = (
     f"faces/{_HASH}/{_HASH}.safetensors",
@@ -24,7 +27,7 @@ _PARTS = (
 
 
 class Part(NamedTuple):
-    """One file in the cache. They sort by when they were last used."""
+    """One file in the cache, and the time at which it was last used."""
 
     used: float
     size: int
@@ -32,22 +35,24 @@ class Part(NamedTuple):
 
 
 def cache_root() -> Path:
-    """`$FACEUQ_CACHE`, or else a folder in the user's cache folder."""
+    """The cache's folder: `$FACEUQ_CACHE`, or else one in the user's cache folder."""
     return user_path(os.environ.get("FACEUQ_CACHE") or platformdirs.user_cache_dir("faceuq"))
 
 
 def cache_folder(name: str) -> Path:
-    """A folder that only its owner can open, since what is cached is biometric data."""
-    cache_root().mkdir(parents=True, exist_ok=True)
-    (folder := cache_root() / name).mkdir(mode=0o700, exist_ok=True)
+    """Make a folder in the cache that only its owner can open, since what is cached is biometric data."""
+    root = cache_root()
+    root.mkdir(parents=True, exist_ok=True)
+    folder = root / name
+    folder.mkdir(mode=_OWNER_ONLY, exist_ok=True)
     return folder
 
 
 def limit_in_bytes() -> float:
-    """From `$FACEUQ_CACHE_GB`."""
+    """The size to which the cache may grow, which `$FACEUQ_CACHE_GB` sets."""
     given = os.environ.get("FACEUQ_CACHE_GB") or _DEFAULT_GB
     try:
-        return float(given) * 1e9
+        return float(given) * _GIGABYTE
     except ValueError:
         raise FaceuqError(f"FACEUQ_CACHE_GB must be a number of gigabytes, not {given!r}.") from None
 
@@ -59,12 +64,12 @@ def parts() -> list[Part]:
         for path in cache_root().glob(pattern):
             with suppress(FileNotFoundError):  # another run has just removed it
                 status = path.stat()
-                found.append(Part(status.st_mtime, status.st_size, path))
-    return sorted(found)
+                found.append(Part(used=status.st_mtime, size=status.st_size, path=path))
+    return sorted(found, key=lambda part: (part.used, part.size, part.path))
 
 
 def mark_used(path: Path) -> None:
-    """Puts off a part's removal. A cache that cannot be written to is still read."""
+    """Note that a part was used now, which puts off its removal. A read-only cache is left as it is."""
     with suppress(OSError):
         os.utime(path)
 
@@ -72,8 +77,9 @@ def mark_used(path: Path) -> None:
 def trim(most_bytes: float) -> int:
     """Remove the longest unused parts down to this size, and any past their time. Returns the bytes freed."""
     stored = parts()
-    total, freed = sum(part.size for part in stored), 0
-    oldest_kept = time.time() - KEPT_DAYS * 24 * 3600
+    total = sum(part.size for part in stored)
+    oldest_kept = time.time() - KEPT_DAYS * _SECONDS_PER_DAY
+    freed = 0
     for part in stored:
         if total - freed <= most_bytes and part.used >= oldest_kept:
             break

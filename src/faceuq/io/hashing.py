@@ -23,6 +23,7 @@ def short_hash(data: bytes) -> int:
 
 
 def tensors_fingerprint(tensors: Mapping[str, "Tensor"]) -> str:
+    """A digest of the tensors' names, shapes and values, on whichever device they are."""
     digest = xxhash.xxh3_128()
     for name, tensor in sorted(tensors.items()):
         digest.update(f"{name}{tuple(tensor.shape)}".encode())
@@ -31,17 +32,18 @@ def tensors_fingerprint(tensors: Mapping[str, "Tensor"]) -> str:
 
 
 def file_stamp(path: str | Path) -> str:
-    """Changes whenever the file does. The change time catches edits that restore the modification time."""
+    """Text that changes whenever the file does, even in an edit that restores its modification time."""
     status = os.stat(path)
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}"
 
 
 def file_sha256(path: Path) -> str:
+    """The file's SHA-256 in hexadecimal, as publishers state it."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def file_digest(path: Path) -> str:
-    """Many times as fast as SHA-256, and enough to show that a file is unchanged."""
+    """A digest that is many times as fast as SHA-256, and enough to show that a file is unchanged."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()

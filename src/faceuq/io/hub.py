@@ -9,19 +9,21 @@ from .hashing import file_sha256
 
 @dataclass(frozen=True)
 class HubFile:
+    """One file of a repository on the hub, and the checksum that it must have."""
+
     repository: str
     name: str
     sha256: str
 
     def cached(self) -> str | None:
-        """The path of an earlier download."""
+        """The path of an earlier download, if there is one. This does not use the network."""
         from huggingface_hub import try_to_load_from_cache
 
         found = try_to_load_from_cache(self.repository, self.name)
         return found if isinstance(found, str) else None
 
     def fetch(self, option: str) -> Path:
-        """`option` is how the user would give a local copy."""
+        """The checked file, downloaded if need be. `option` tells the user how to give a local copy instead."""
         from huggingface_hub import hf_hub_download
 
         try:
@@ -37,12 +39,12 @@ class HubFile:
 
 
 YUNET = HubFile(
-    "opencv/face_detection_yunet",
-    "face_detection_yunet_2023mar.onnx",
-    "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4",
+    repository="opencv/face_detection_yunet",
+    name="face_detection_yunet_2023mar.onnx",
+    sha256="8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4",
 )
 SFACE = HubFile(
-    "opencv/face_recognition_sface",
-    "face_recognition_sface_2021dec.onnx",
-    "0ba9fbfa01b5270c96627c4ef784da859931e02f04419c829e83484087c34e79",
+    repository="opencv/face_recognition_sface",
+    name="face_recognition_sface_2021dec.onnx",
+    sha256="0ba9fbfa01b5270c96627c4ef784da859931e02f04419c829e83484087c34e79",
 )

@@ -1,6 +1,5 @@
 """Text files as people save them: which lines count, and what separates their fields."""
 
-import csv
 import io
 import re
 from collections import deque
@@ -11,14 +10,18 @@ from typing import NamedTuple
 
 from .. import limits
 from ..errors import FaceuqError
+from .cells import split_cells
 from .text import NOT_TEXT, Text
 
-SEPARATORS = ("\t", ";", "|", ",", " ")  # a space stands for any run of white space
-BLANK = ' \t\r\n\xa0,;|"\x1a'
+SPACES = " "  # as a separator, this stands for any run of white space
+SEPARATORS = ("\t", ";", "|", ",", SPACES)  # in the order in which they are tried
+BLANK = ' \t\r\n\xa0,;|"\x1a'  # all that an empty row may hold; the last ends a DOS file
 NUMBER = re.compile(r"[-+\u2212]?((\d+\.?|\d*[.,]\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 
 _FIRST_LINES = 60  # from which a table's form is judged
 _MOST_BREAKS = 100  # in one quoted cell
+_QUOTED_CHARACTERS = 80  # of a line, in a message
+_BYTE_ORDER_MARK = "\ufeff"
 _OPENS_A_CELL = re.compile(r'(?:^|[\t;|,])"(?:[^"]|"")*\Z')
 _CLOSES_A_CELL = re.compile(r'(?:[^"]|"")*"(?=[\t;|,]|$)')
 
@@ -29,13 +32,22 @@ class Line(NamedTuple):
     number: int
     text: str
 
+    @property
+    def is_comment(self) -> bool:
+        """Whether the line starts with `#`."""
+        return self.text.startswith("#")
+
+    @property
+    def quoted(self) -> str:
+        """The start of the line in quotes, for a message."""
+        return repr(self.text[:_QUOTED_CHARACTERS])
+
     def fields(self, separator: str) -> list[str]:
-        """Stripped, and without the empty ones at the end."""
-        if separator == " " and '"' not in self.text:
+        """The line's cells without the spaces around them, and without the empty ones at the end."""
+        if separator == SPACES and '"' not in self.text:
             return self.text.split()
-        try:
-            (cells,) = csv.reader([self.text], delimiter=separator, skipinitialspace=True)
-        except csv.Error:  # a line break that is in quotes only under another separator
+        cells = split_cells(self.text, separator)
+        if cells is None:  # a line break that is in quotes only under another separator
             return [self.text]
         fields = [cell.strip() for cell in cells]
         while fields and not fields[-1]:
@@ -49,35 +61,42 @@ def line_error(path: Path, number: int, problem: str) -> FaceuqError:
 
 
 def _physical_lines(text: Text) -> Iterator[Line]:
+    """The lines as an editor counts them. One that is too long is refused before it is read whole."""
     file = io.TextIOWrapper(io.BytesIO(text.data), text.encoding)
-    for number, line in enumerate(iter(lambda: file.readline(limits.LINE_BYTES), ""), start=1):
+    number = 0
+    while line := file.readline(limits.LINE_BYTES):
+        number += 1
         if "\0" in line:
             raise FaceuqError(f"{text.path} {NOT_TEXT}")
         if len(line) == limits.LINE_BYTES:
-            raise line_error(
-                text.path, number, f"the line is longer than the limit of {limits.LINE_BYTES:,} characters."
-            )
-        yield Line(number, line.removeprefix("\ufeff").rstrip("\n"))
+            problem = f"the line is longer than the limit of {limits.LINE_BYTES:,} characters."
+            raise line_error(text.path, number, problem)
+        yield Line(number, line.removeprefix(_BYTE_ORDER_MARK).rstrip("\n"))
 
 
 def _lines_to_close(ahead: Sequence[Line]) -> int:
     """How many of these lines continue a cell whose quote is open: none, if that quote is a stray one."""
     for count, line in enumerate(ahead, start=1):
-        if closing := _CLOSES_A_CELL.match(line.text):
-            if not _OPENS_A_CELL.search(line.text, closing.end()):
-                return count
-        elif '"' in line.text.replace('""', ""):
-            break
+        closing = _CLOSES_A_CELL.match(line.text)
+        if closing is None:
+            has_stray_quote = '"' in line.text.replace('""', "")
+            if has_stray_quote:
+                return 0
+        elif not _OPENS_A_CELL.search(line.text, closing.end()):
+            return count
     return 0
 
 
 def read_lines(text: Text) -> Iterator[Line]:
     """Every line that holds something. A line break inside a quoted cell does not end its line."""
-    csv.field_size_limit(limits.LINE_BYTES)
     lines = _physical_lines(text)
-    ahead: deque[Line] = deque()
-    while line := (ahead.popleft() if ahead else next(lines, None)):
-        if line.text.count('"') % 2 and _OPENS_A_CELL.search(line.text):
+    ahead: deque[Line] = deque()  # lines that were read in search of a closing quote, and are not yet used
+    while True:
+        line = ahead.popleft() if ahead else next(lines, None)
+        if line is None:
+            return
+        has_odd_quotes = line.text.count('"') % 2 == 1
+        if has_odd_quotes and _OPENS_A_CELL.search(line.text):
             ahead.extend(islice(lines, _MOST_BREAKS - len(ahead)))
             rest = [ahead.popleft().text for _ in range(_lines_to_close(ahead))]
             line = Line(line.number, "\n".join([line.text, *rest]))
@@ -94,23 +113,31 @@ def first_lines(text: Text) -> list[Line]:
 
 
 def counts_up(values: Sequence[str]) -> bool:
-    """Whether these are row numbers, as an index column holds them."""
-    return len(values) > 1 and any(
-        list(values) == [str(at) for at in range(start, start + len(values))] for start in (0, 1)
-    )
+    """Whether these are row numbers from 0 or from 1, as an index column holds them."""
+    if len(values) < 2 or values[0] not in ("0", "1"):
+        return False
+    return all(value == str(number) for number, value in enumerate(values, start=int(values[0])))
 
 
 def find_separator(lines: Sequence[Line], single_column: bool = False) -> str:
-    """The separator that most lines use. Commas inside numbers such as `0,25` are decimal marks."""
-    for separator in SEPARATORS[:-1]:
+    """The separator that at least half of the lines use. `single_column` says that a row may be one number alone."""
+    for separator in SEPARATORS:
         using = [line for line in lines if separator in line.text.strip()]
-        if 2 * len(using) < len(lines):
+        if len(using) < len(lines) / 2:
             continue
-        if separator == ",":
-            words = [line.text.split() for line in using]
-            decimal = all(NUMBER.fullmatch(word) for line in words for word in line if "," in word)
-            indexed = counts_up([line.text.split(",")[0] for line in using])
-            if decimal and (all(len(line) > 1 for line in words) or (single_column and not indexed)):
-                continue
+        if separator == "," and _commas_mark_decimals(using, single_column):
+            continue
         return separator
-    return " "
+    return SPACES
+
+
+def _commas_mark_decimals(lines: Sequence[Line], single_column: bool) -> bool:
+    """Whether the commas in these lines belong to numbers such as `0,25`, and so separate nothing."""
+    rows = [line.text.split() for line in lines]
+    for words in rows:
+        if not all(NUMBER.fullmatch(word) for word in words if "," in word):
+            return False
+    if all(len(words) > 1 for words in rows):  # spaces separate the columns
+        return True
+    before_the_comma = [line.text.split(",")[0] for line in lines]
+    return single_column and not counts_up(before_the_comma)

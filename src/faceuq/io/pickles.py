@@ -11,6 +11,10 @@ import numpy as np
 import torch
 
 from ..errors import FaceuqError
+from ..records import Array
+
+_PLAIN_KINDS = "biufSU"  # of NumPy arrays: truth values, numbers and text, but no objects
+_PLAIN_PACKAGES = ("numpy", "collections", "_codecs")
 
 
 class _Inert:
@@ -30,22 +34,35 @@ class _Inert:
 
 
 class _Dtype(_Inert):
+    """Stands in for a NumPy dtype until the whole pickle has been read."""
+
     def build(self) -> np.dtype:
-        name = self.arguments[0]
-        dtype = np.dtype(name.decode() if isinstance(name, bytes) else name)
-        if dtype.kind not in "biufSU":
+        """The dtype, unless its arrays could hold objects."""
+        dtype = np.dtype(_as_text(self.arguments[0]))
+        if dtype.kind not in _PLAIN_KINDS:
             raise pickle.UnpicklingError(f"it holds an array of {dtype}")
-        return dtype.newbyteorder(">") if self.state[1] in (">", b">") else dtype
+        byte_order = self.state[1]  # after the version of the state
+        if byte_order in (">", b">"):
+            return dtype.newbyteorder(">")
+        return dtype
 
 
 class _Array(_Inert):
-    def build(self) -> Any:
+    """Stands in for a NumPy array until the whole pickle has been read."""
+
+    def build(self) -> Array:
+        """The array, made from its bytes alone."""
         if self.state is None:  # protocol 5
             data, dtype, shape, order = self.arguments
         else:
-            *_, shape, dtype, fortran, data = self.state
-            order = "F" if fortran else "C"
+            *_, shape, dtype, is_fortran, data = self.state
+            order = "F" if is_fortran else "C"
         return np.frombuffer(data, dtype.build()).reshape(shape, order=order)
+
+
+def _as_text(name: Any) -> Any:
+    """Python 2's strings arrive as bytes."""
+    return name.decode() if isinstance(name, bytes) else name
 
 
 def _scalar(dtype: _Dtype, data: bytes) -> Any:
@@ -56,6 +73,7 @@ def _latin1(text: str, _encoding: str) -> bytes:
     return text.encode("latin-1")
 
 
+# What is called in place of each name that a pickle may use.
 _PLAIN_DATA = {
     "OrderedDict": OrderedDict,
     "encode": _latin1,  # how Python 3 writes bytes in protocol 2
@@ -71,7 +89,9 @@ class _DataUnpickler(pickle._Unpickler):
     """The Python unpickler, since the C one allocates whatever a damaged memo index asks for."""
 
     def find_class(self, module: str, name: str) -> Any:
-        if module.split(".")[0] not in ("numpy", "collections", "_codecs") or name not in _PLAIN_DATA:
+        """The harmless stand-in for a name in the pickle. Any other name is refused."""
+        package = module.split(".")[0]
+        if package not in _PLAIN_PACKAGES or name not in _PLAIN_DATA:
             raise pickle.UnpicklingError(f"it would run {module}.{name}")
         return _PLAIN_DATA[name]
 
@@ -80,34 +100,53 @@ class _BoundedFile:
     """Reads no more than the file holds, whatever length a damaged record claims."""
 
     def __init__(self, file: BinaryIO, size: int) -> None:
-        self.read, self.readline = (lambda count: file.read(min(count, size))), file.readline
+        self._file = file
+        self._size = size
+
+    def read(self, count: int) -> bytes:
+        """The next `count` bytes, without setting aside room for more than the file has."""
+        return self._file.read(min(count, self._size))
+
+    def readline(self) -> bytes:
+        """The next line."""
+        return self._file.readline()
 
 
 def _built(value: Any) -> Any:
+    """The value with arrays in place of their stand-ins, text for keys, and lists for tuples."""
     if isinstance(value, _Array):
         return value.build()
     if isinstance(value, dict):
-        return {key.decode() if isinstance(key, bytes) else key: _built(item) for key, item in value.items()}
-    return [_built(item) for item in value] if isinstance(value, list | tuple) else value
+        return {_as_text(key): _built(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_built(item) for item in value]
+    return value
 
 
 def load_pickle(path: Path) -> Any:
-    """Lists, dicts, bytes, numbers and NumPy arrays, from Python 2 or 3."""
+    """The lists, dicts, bytes, numbers and NumPy arrays in a pickle from Python 2 or 3. All else is refused."""
     with path.open("rb") as file:
         try:
-            return _built(_DataUnpickler(_BoundedFile(file, path.stat().st_size), encoding="bytes").load())
+            bounded = _BoundedFile(file, path.stat().st_size)
+            return _built(_DataUnpickler(bounded, encoding="bytes").load())
         except Exception as error:  # a damaged pickle can raise nearly anything
             raise FaceuqError(
                 f"{path} is damaged, or is not a pickle of plain data: {error or 'it ends early'}."
             ) from error
 
 
+def _stand_ins(path: Path) -> list[Any]:
+    """An inert class for each name in a checkpoint that torch does not know to be safe, paired with that name."""
+    if not zipfile.is_zipfile(path):  # torch cannot list the names in its old format
+        return []
+    names = torch.serialization.get_unsafe_globals_in_checkpoint(path)
+    return [(type("Inert", (_Inert,), {}), name) for name in names]
+
+
 def load_torch(path: Path) -> Any:
     """A `torch.save` file. Objects beside the tensors, such as a trainer's settings, become inert stand-ins."""
     try:
-        foreign = torch.serialization.get_unsafe_globals_in_checkpoint(path) if zipfile.is_zipfile(path) else []
-        stand_ins: list[Any] = [(type("Inert", (_Inert,), {}), name) for name in foreign]
-        with torch.serialization.safe_globals(stand_ins), warnings.catch_warnings(action="ignore"):
+        with torch.serialization.safe_globals(_stand_ins(path)), warnings.catch_warnings(action="ignore"):
             return torch.load(path, map_location="cpu", weights_only=True)
     except Exception as error:
         raise FaceuqError(

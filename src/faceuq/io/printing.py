@@ -7,9 +7,12 @@ _ACTIVE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff
 
 
 def printable(text: str, keep_lines: bool = False) -> str:
-    """With such characters spelled as JSON spells them, since a file name could otherwise command the terminal."""
+    """The text with control characters spelled as in JSON, since a file name could otherwise command the terminal."""
 
     def spelled(found: re.Match[str]) -> str:
-        return found[0] if keep_lines and found[0] == "\n" else f"\\u{ord(found[0]):04x}"
+        character = found[0]
+        if keep_lines and character == "\n":
+            return character
+        return f"\\u{ord(character):04x}"
 
     return _ACTIVE.sub(spelled, text)

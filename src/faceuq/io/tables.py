@@ -1,83 +1,50 @@
-"""The one reader of tables."""
+"""The one reader of tables. It finds out which column is which, and `rows.py` parses them."""
 
+import statistics
 from collections.abc import Sequence
-from itertools import dropwhile, islice
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 import pyarrow.parquet
 
 from .. import limits
 from ..errors import FaceuqError, StrPath, existing_file
-from .columns import Table
-from .headers import Schema, find_header, header_by_elimination, split_headings
-from .lines import BLANK, Line, counts_up, find_separator, first_lines, line_error, read_lines
+from .columns import NO_LINES, Table, list_of_columns
+from .headers import Header, Schema, find_header, header_by_elimination, split_headings
+from .lines import Line, counts_up, find_separator, first_lines, line_error
+from .rows import read_rows
 from .text import Text, read_text
 
 
-def _regular_rows(
-    text: Text, start: Line, separator: str, width: int, kind: pa.DataType
-) -> list[pa.ChunkedArray] | None:
-    """Arrow's threaded parser, or None if the rows are not all alike."""
-    names = [str(at) for at in range(max(width, start.text.count(separator) + 1))]
-    try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(text.data),
-            pyarrow.csv.ReadOptions(
-                skip_rows=start.number - 1, column_names=names, block_size=2**22, encoding=text.encoding
-            ),
-            pyarrow.csv.ParseOptions(delimiter=separator),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, kind), null_values=[]),
-        )
-    except pa.ArrowInvalid:
-        return None
-    if pa.types.is_string(kind):
-        # Empty cells shift the columns of a space-separated file, and a space hides a quote from Arrow.
-        must_be_filled = table.columns[:width] if separator == " " else table.columns[width - 1 : width]
-        if (
-            any(pc.any(pc.equal(pc.utf8_trim(column, BLANK), "")).as_py() for column in must_be_filled)
-            or f'{separator} "' in start.text
-        ):
-            return None
-        # A stray quote would swallow the lines after it.
-        if any(pc.any(pc.match_substring_regex(column, "[\r\n]")).as_py() for column in table.columns):
-            return None
-        if any(pc.any(pc.not_equal(column, "")).as_py() for column in table.columns[width:]):
-            return None
-    return table.columns[:width] if len(names) == width or pa.types.is_string(kind) else None
+def read_table(path: StrPath, schema: Schema, integers: bool = False) -> Table:
+    """A text file, a workbook or a Parquet file, with its columns under their proper names.
 
+    `integers` says that every column holds them, which lets a long file be parsed in one step.
+    """
+    file = existing_file(path, schema.what)
+    if file.suffix.lower() == ".parquet":
+        return _read_parquet(file, schema)
+    text = read_text(file)
+    lines = first_lines(text)
+    cell_type = pa.int32() if integers else pa.string()
 
-def _any_rows(text: Text, start: Line, separator: str, width: int) -> list[pa.ChunkedArray]:
-    lines = dropwhile(lambda line: line.number < start.number, read_lines(text))
-    chunks = []
-    while batch := list(islice(lines, 2**16)):
-        rows = [line.fields(separator) for line in batch]
-        for line, row in zip(batch, rows, strict=True):
-            if len(row) > width or (separator == " " and len(row) < width):
-                raise line_error(text.path, line.number, f"there are {len(row)} fields where {width} are expected.")
-            row.extend([""] * (width - len(row)))
-        chunks.append([pa.array(column, pa.string()) for column in zip(*rows, strict=True)])
-    return [pa.chunked_array(column) for column in zip(*chunks, strict=True)]
+    header = find_header(lines, schema)
+    if header is not None:
+        return _read_below(header, text, lines, cell_type)
+    if not schema.plain:
+        problem = f"a header with the columns {schema.expectation()} is expected, not {lines[0].quoted}."
+        raise line_error(file, lines[0].number, problem)
 
-
-def _read_body(text: Text, lines: Sequence[Line], separator: str, names: list[str], kind: pa.DataType) -> Table:
-    if not lines:
-        raise FaceuqError(f"{text.path} has a heading but no rows.")
-    width = len(names)
-    could_pass_the_limit = len(text.data) > limits.PAIRS * (width + 1)
-    if could_pass_the_limit:
-        limits.check_pairs(text.data.count(b"\n"), f"Split {text.path}.")
-    columns = _regular_rows(text, lines[0], separator, width, kind)
-    if columns is None and kind != pa.string():
-        columns = _regular_rows(text, lines[0], separator, width, pa.string())
-    table = Table(text.path, lines[0].number, columns or _any_rows(text, lines[0], separator, width), names)
-    if not could_pass_the_limit:
-        limits.check_pairs(len(table), f"Split {text.path}.")
-    pa.default_memory_pool().release_unused()  # parsing a long list takes gigabytes, which Arrow would keep
-    return table
+    separator = find_separator(lines, single_column=schema.layout(1) is not None)
+    headings, body = split_headings(file, lines, separator)
+    if not body:
+        raise _unknown_layout(file, lines[0], schema)
+    header = header_by_elimination(file, lines, headings, body[0], separator, schema)
+    if header is not None:
+        return _read_below(header, text, lines, cell_type)
+    return _read_by_position(text, body, separator, schema, cell_type)
 
 
 def _read_parquet(path: Path, schema: Schema) -> Table:
@@ -92,46 +59,40 @@ def _read_parquet(path: Path, schema: Schema) -> Table:
         raise FaceuqError(f"{path} has no rows.")
     names = schema.names(table.column_names)
     if not schema.is_met_by(names):
-        raise FaceuqError(f"{path} needs the columns {schema.expectation()}. It has: {', '.join(names[:30])}.")
-    return Table(path, 0, table.columns, names)
+        raise FaceuqError(f"{path} needs the columns {schema.expectation()}. It has: {list_of_columns(names)}.")
+    return Table(path, NO_LINES, table.columns, names)
 
 
-def _read_plain(text: Text, lines: Sequence[Line], schema: Schema, kind: pa.DataType) -> Table:
-    """A table whose columns are known by position, and whose rows each hold a number or a label."""
-    separator = find_separator(lines, single_column=schema.layout(1) is not None)
-    headings, body = split_headings(text.path, lines, separator)
-    if body and (header := header_by_elimination(text.path, lines, headings, body[0], separator, schema)):
-        return _read_body(text, lines[header.position + 1 :], separator, header.names, kind)
+def _read_below(header: Header, text: Text, lines: Sequence[Line], cell_type: pa.DataType) -> Table:
+    """The table under a header, which is one of these first `lines`."""
+    body = lines[header.position + 1 :]
+    if not body:
+        raise FaceuqError(f"{text.path} has a heading but no rows.")
+    return read_rows(text, body[0], header.separator, header.names, cell_type)
+
+
+def _read_by_position(
+    text: Text, body: Sequence[Line], separator: str, schema: Schema, cell_type: pa.DataType
+) -> Table:
+    """A table without a header, whose first rows are `body`. A first column that only counts the rows is dropped."""
     rows = [line.fields(separator) for line in body]
-    width = max(map(len, rows), key=[len(row) for row in rows].count, default=0)
-    names, indexed = schema.layout(width), schema.layout(width - 1)
-    if body and indexed and counts_up([row[0] for row in rows]):
-        table = _read_body(text, body, separator, ["", *indexed], kind)
-        if (np.diff(table.integers(0)) == 1).all():
-            return Table(text.path, table.first_line, table.columns[1:], indexed, has_header=False)
-    if not body or names is None:
-        first = (body or lines)[0]
-        layouts = " or ".join(f"`{' '.join(layout)}`" for layout in schema.plain)
-        problem = f"a row of the {schema.what} without a header is {layouts}, unlike {first.text[:80]!r}."
-        raise line_error(text.path, first.number, problem)
-    table = _read_body(text, body, separator, names, kind)
-    table.has_header = False
-    return table
+    width = statistics.mode(len(row) for row in rows)
+
+    names_after_index = schema.layout(width - 1)
+    if names_after_index and counts_up([row[0] for row in rows]):
+        table = read_rows(text, body[0], separator, ["", *names_after_index], cell_type)
+        counts_to_the_end = (np.diff(table.integers(0)) == 1).all()
+        if counts_to_the_end:
+            return replace(table, columns=table.columns[1:], names=names_after_index, has_header=False)
+
+    names = schema.layout(width)
+    if names is None:
+        raise _unknown_layout(text.path, body[0], schema)
+    table = read_rows(text, body[0], separator, names, cell_type)
+    return replace(table, has_header=False)
 
 
-def read_table(path: StrPath, schema: Schema, integers: bool = False) -> Table:
-    """A text file, a workbook or a Parquet file, with its columns under their proper names.
-
-    `integers` says that every column holds them, which lets a long file be parsed in one step.
-    """
-    file = existing_file(path, schema.what)
-    if file.suffix.lower() == ".parquet":
-        return _read_parquet(file, schema)
-    text, kind = read_text(file), pa.int32() if integers else pa.string()
-    lines = first_lines(text)
-    if header := find_header(lines, schema):
-        return _read_body(text, lines[header.position + 1 :], header.separator, header.names, kind)
-    if not schema.plain:
-        problem = f"a header with the columns {schema.expectation()} is expected, not {lines[0].text[:80]!r}."
-        raise line_error(file, lines[0].number, problem)
-    return _read_plain(text, lines, schema, kind)
+def _unknown_layout(path: Path, line: Line, schema: Schema) -> FaceuqError:
+    layouts = " or ".join(f"`{' '.join(layout)}`" for layout in schema.plain)
+    problem = f"a row of the {schema.what} without a header is {layouts}, unlike {line.quoted}."
+    return line_error(path, line.number, problem)

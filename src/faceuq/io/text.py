@@ -18,7 +18,9 @@ NOT_TEXT = "is not text, or is damaged. Save it as CSV in UTF-8."
 
 _ENCODINGS = ["utf-8", "windows-1252"]  # in this order, unless a byte-order mark names another
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-_BLOCK_BYTES = 2**24
+_BLOCK_BYTES = 2**24  # that are unpacked between two checks of the size
+_MOST_MEMBERS_SHOWN = 5
+_DAMAGED_ARCHIVE = (OSError, EOFError, IndexError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
 @dataclass(frozen=True)
@@ -31,7 +33,10 @@ class Text:
 
 
 def read_text(path: Path) -> Text:
-    """A workbook's sheet becomes text with tabs, so that titles and empty rows in it are read as in any table."""
+    """The text in a file, which is unpacked if its name says that it is compressed.
+
+    A workbook's sheet becomes text with tabs, so that titles and empty rows in it are read as in any table.
+    """
     if path.suffix.lower() in _WORKBOOKS:
         return Text(path, _sheet(path).encode(), "utf-8")
     data = _unpacked(path)
@@ -45,7 +50,8 @@ def _refuse_several_members(path: Path) -> None:
     with zipfile.ZipFile(path) as archive:
         names = [name for name in archive.namelist() if not name.startswith("__MACOSX/")]
     if len(names) > 1:
-        raise FaceuqError(f"{path} holds several files ({', '.join(names[:5])}). Unpack the one to read.")
+        shown = ", ".join(names[:_MOST_MEMBERS_SHOWN])
+        raise FaceuqError(f"{path} holds several files ({shown}). Unpack the one to read.")
 
 
 def _check_size(path: Path, size: int) -> None:
@@ -56,7 +62,9 @@ def _check_size(path: Path, size: int) -> None:
 
 
 def _unpacked(path: Path) -> bytes:
-    if (compression := fsspec.utils.infer_compression(path.name)) is None:
+    """The file's bytes, after any compression is undone."""
+    compression = fsspec.utils.infer_compression(path.name)
+    if compression is None:
         _check_size(path, path.stat().st_size)
         return path.read_bytes()
     content = io.BytesIO()
@@ -64,16 +72,18 @@ def _unpacked(path: Path) -> bytes:
         try:
             if compression == "zip":
                 _refuse_several_members(path)
-            file = fsspec.compression.compr[compression](stored, mode="rb")
+            open_compressed = fsspec.compression.compr[compression]
+            file = open_compressed(stored, mode="rb")
             while block := file.read(_BLOCK_BYTES):
                 content.write(block)
                 _check_size(path, content.tell())
-        except (OSError, EOFError, IndexError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        except _DAMAGED_ARCHIVE as error:
             raise FaceuqError(f"{path} is damaged or incomplete ({error}).") from error
     return content.getvalue()
 
 
 def _sheet(path: Path) -> str:
+    """The one sheet of a workbook that holds anything, as text with tabs."""
     import python_calamine
 
     try:
@@ -87,10 +97,11 @@ def _sheet(path: Path) -> str:
     text = io.StringIO()
     writer = csv.writer(text, delimiter="\t", lineterminator="\n")
     for rows in filled.values():
-        writer.writerows([_as_shown(cell) for cell in row] for row in rows)
+        for row in rows:
+            writer.writerow(_as_shown(cell) for cell in row)
     return text.getvalue()
 
 
 def _as_shown(cell: object) -> object:
-    """A workbook stores the number 7 as 7.0."""
+    """A cell as the user sees it. A workbook stores the number 7 as 7.0."""
     return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
