@@ -104,8 +104,14 @@ def test_a_file_of_embeddings_cannot_run_code(tmp_path, name):
 def test_each_formats_rotation_is_applied(kind):
     exif = Image.Exif()
     exif[0x0112] = 6
-    data = saved(np.rot90(PICTURE).copy(), kind, exif=exif.tobytes(), **{} if kind == "TIFF" else {"quality": 95})
-    assert kind != "HEIF" or pillow_heif.is_supported(io.BytesIO(data))
+    on_its_side = np.rot90(PICTURE).copy()
+    if kind == "HEIF":  # Pillow has no plug-in registered for it
+        picture = Image.fromarray(on_its_side)
+        file = io.BytesIO()
+        pillow_heif.from_pillow(picture).save(file, exif=exif.tobytes(), quality=95)
+        data = file.getvalue()
+    else:
+        data = saved(on_its_side, kind, exif=exif.tobytes(), **{} if kind == "TIFF" else {"quality": 95})
     assert np.abs(decode(data).astype(int) - PICTURE).mean() < 6
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ..errors import FaceuqError, StrPath, check_choice
 from ..io.hashing import short_hash
 from ..records import Array, Faces, Status
-from .crops import Crop, Location, are_landmarks, cut, fit, is_box, offset_from_template
+from .crops import Crop, Location, are_landmarks, cut, fit, is_box, offset_from_template, width_and_height
 from .decoding import UnusableImage, decode
 from .detection import SURE, UPRIGHT, Detector, Scene, most_prominent
 
@@ -22,7 +22,7 @@ class Acquired(NamedTuple):
 
     status: Status
     images: dict[Crop, Array]  # black after a failure
-    photo: int = 0
+    photo: int = 0  # equal for two copies of one file
     boxes: tuple[Array, ...] = ()  # of all the faces that were detected, from left to right
 
 
@@ -40,15 +40,51 @@ def offset(scene: Scene) -> float | None:
     return min(offset_from_template(face.landmarks, len(scene.image)) for face in scene.faces)
 
 
+def _given_face(box: Array | None, landmarks: Array | None) -> tuple[Status, Location] | None:
+    """Where a data set says that a face is, and whether by landmarks or by a box. None if it does not say."""
+    if box is not None and not is_box(box):
+        box = None
+    if landmarks is not None and are_landmarks(landmarks):
+        face = Location.of_landmarks(landmarks) if box is None else Location(box, landmarks)
+        return Status.FROM_LANDMARKS, face
+    if box is not None:
+        return Status.FROM_BOX, Location.of_box(box)
+    return None
+
+
+def _lies_outside(face: Location, image: Array) -> bool:
+    """Whether no part of the face's box is in the image."""
+    starts_after_it = (face.corner >= width_and_height(image)).any()
+    ends_before_it = (face.corner + face.sides <= 0).any()
+    return bool(starts_after_it or ends_before_it)
+
+
+def _is_misplaced(scene: Scene) -> bool:
+    """Whether a supposedly aligned crop clearly shows its face somewhere else."""
+    distance = offset(scene)
+    return distance is not None and distance > MISPLACED
+
+
+def _distinct(crops: Sequence[Crop]) -> tuple[Crop, ...]:
+    return tuple(dict.fromkeys(crops))
+
+
 class Acquirer:
-    """Uses given landmarks, else a given box, else the image itself if it has the first crop's size, else detection."""
+    """Finds the face in a photograph, and cuts each of `crops` from it.
+
+    It uses given landmarks, else a given box, else the image itself if that has the first crop's size, else detection.
+    """
 
     def __init__(
         self, crops: Sequence[Crop], aligned: bool | None = None, detector: StrPath | bool | None = None
     ) -> None:
-        """With `detector=False`, given boxes are cut as they are."""
+        """`aligned` says whether the images are crops already, and None leaves that to the data set or their size.
+
+        `detector` is the detector's file, or True for the usual one. With False, given boxes are cut as they are.
+        """
         check_choice("aligned", aligned, (None, True, False))
-        self.crops, self.aligned = tuple(dict.fromkeys(crops)), aligned
+        self.crops = _distinct(crops)
+        self.aligned = aligned
         self.detector = Detector(None if isinstance(detector, bool) else detector)
         self.refines_boxes = None if detector is None else bool(detector)  # None: nobody has said
         self.inspects = False  # whether to make sure of each image that it is upright, and that a crop is aligned
@@ -57,24 +93,26 @@ class Acquirer:
         """A copy with other values for these attributes."""
         changed = copy.copy(self)
         vars(changed).update(changes)
-        changed.crops = tuple(dict.fromkeys(changed.crops))
+        changed.crops = _distinct(changed.crops)
         return changed
 
     def settings(self) -> tuple[object, ...]:
-        """All that decides where a face is found."""
+        """All that decides where a face is found, for the key of a cache."""
         return self.crops[0], self.aligned, self.detector.sha256, bool(self.refines_boxes), self.inspects
 
     def failure(self, status: Status, photo: int = 0) -> Acquired:
-        """What stands in for a face that could not be acquired."""
-        return Acquired(status, {crop: np.zeros((crop.size, crop.size, 3), np.uint8) for crop in self.crops}, photo)
+        """Black crops, which stand in for a face that could not be acquired."""
+        black = {crop: np.zeros((crop.size, crop.size, 3), np.uint8) for crop in self.crops}
+        return Acquired(status, black, photo)
 
     def face(self, faces: Faces, row: int, rng: np.random.Generator | None = None) -> Acquired:
-        """Row `row` of a table. `rng` shifts box crops at random, for training."""
+        """The face in one row of a table, or a failure. `rng` shifts box crops at random, for training."""
         assert faces.source is not None
+        box = None if faces.boxes is None else faces.boxes[row]
+        landmarks = None if faces.landmarks is None else faces.landmarks[row]
         try:
             data = faces.source.read(faces.names[row].as_py())
-            box, landmarks = (None if column is None else column[row] for column in (faces.boxes, faces.landmarks))
-            acquired = self.image(decode(data, faces.upright), box, landmarks, faces.aligned, rng)
+            acquired = self.image(decode(data, upright=faces.upright), box, landmarks, faces.aligned, rng)
         except UnusableImage as error:
             return self.failure(error.status)
         except FileNotFoundError:
@@ -94,59 +132,66 @@ class Acquirer:
         rng: np.random.Generator | None = None,
     ) -> Acquired:
         """The face in a decoded image. `aligned` is what its data set says, and counts if the user says nothing."""
-        status, face = (Status.ALREADY_ALIGNED, None) if self.aligned else self._given(image, box, landmarks)
-        if face is not None:
-            return Acquired(status, self._cut(image, face, rng, smooth=status != Status.FROM_LANDMARKS))
-        has_size = image.shape[:2] == (self.crops[0].size,) * 2
-        stated = aligned if self.aligned is None else self.aligned
-        if stated is None and has_size and self.inspects:
-            scene = self.detector.scene(image)
-            if (offset(scene) or 0) > MISPLACED:
-                return self._main_face(scene, rng)
-        if stated or (stated is None and has_size):
-            status = Status.ALREADY_ALIGNED if has_size else Status.RESIZED_AS_ALIGNED
+        given = None if self.aligned else _given_face(box, landmarks)
+        if given is not None:
+            status, face = given
+            return self._at_given_place(image, status, face, rng)
+
+        if self.aligned is not None:
+            aligned = self.aligned
+        side = self.crops[0].size
+        has_crop_size = image.shape[:2] == (side, side)
+        if aligned is None and has_crop_size:
+            if self.inspects:
+                scene = self.detector.scene(image)
+                if _is_misplaced(scene):
+                    return self._main_face(scene, rng)
+            aligned = True
+        if aligned:
+            status = Status.ALREADY_ALIGNED if has_crop_size else Status.RESIZED_AS_ALIGNED
             return Acquired(status, {crop: fit(image, crop.size) for crop in self.crops})
-        return self._main_face(self.detector.scene(image, self.inspects), rng)
+        return self._main_face(self.detector.scene(image, thorough=self.inspects), rng)
 
     def chosen(self, image: Array, number: int) -> Acquired:
         """One of the faces in an image, counting from 1 at the left."""
-        scene = self.detector.scene(image, self.inspects)
+        scene = self.detector.scene(image, thorough=self.inspects)
         if not 1 <= number <= len(scene.faces):
             raise FaceuqError(f"There is no face {number} in an image in which {len(scene.faces)} were found.")
-        return Acquired(Status.DETECTED, self._cut_detected(scene, scene.faces[number - 1], None))
+        return Acquired(Status.DETECTED, self._cut_detected(scene, scene.faces[number - 1], rng=None))
+
+    def _at_given_place(
+        self, image: Array, status: Status, face: Location, rng: np.random.Generator | None
+    ) -> Acquired:
+        """The face whose place a data set gives. The detector may add the landmarks that a box lacks."""
+        if status == Status.FROM_BOX and self.refines_boxes:
+            found = self.detector.near(image, face)
+            if found is not None:
+                status = Status.DETECTED
+                face = Location(face.box, found.landmarks)
+        if _lies_outside(face, image):
+            raise UnusableImage(Status.NO_FACE_FOUND)
+        return Acquired(status, self._cut(image, face, rng, smooth=status != Status.FROM_LANDMARKS))
 
     def _main_face(self, scene: Scene, rng: np.random.Generator | None) -> Acquired:
+        """The most prominent of the detected faces, or a failure if there is none."""
         if not scene.faces:
             return self.failure(Status.NO_FACE_FOUND)
-        face, contested = most_prominent(scene)
-        status = Status.TURNED_UPRIGHT if scene.turns else Status.DETECTED
+        face, is_contested = most_prominent(scene)
+        if is_contested:
+            status = Status.ONE_OF_SEVERAL
+        elif scene.turns:
+            status = Status.TURNED_UPRIGHT
+        else:
+            status = Status.DETECTED
         boxes = tuple(each.box for each in scene.faces)
-        return Acquired(
-            Status.ONE_OF_SEVERAL if contested else status, self._cut_detected(scene, face, rng), boxes=boxes
-        )
+        return Acquired(status, self._cut_detected(scene, face, rng), boxes=boxes)
 
     def _cut_detected(self, scene: Scene, face: Location, rng: np.random.Generator | None) -> dict[Crop, Array]:
-        if face.box[2:].max() < _SMALL_FACE * max(scene.image.shape):
-            face = self.detector.near(scene.image, face) or face
+        if face.sides.max() < _SMALL_FACE * max(scene.image.shape):
+            close_up = self.detector.near(scene.image, face)
+            if close_up is not None:
+                face = close_up
         return self._cut(scene.image, face, rng, smooth=True)
 
     def _cut(self, image: Array, face: Location, rng: np.random.Generator | None, smooth: bool) -> dict[Crop, Array]:
-        return {crop: cut(image, face, crop, rng, smooth) for crop in self.crops}
-
-    def _given(self, image: Array, box: Array | None, landmarks: Array | None) -> tuple[Status, Location | None]:
-        if box is not None and not is_box(box):
-            box = None
-        if landmarks is not None and are_landmarks(landmarks):
-            status, face = (
-                Status.FROM_LANDMARKS,
-                Location.of_landmarks(landmarks) if box is None else Location(box, landmarks),
-            )
-        elif box is not None:
-            status, face = Status.FROM_BOX, Location.of_box(box)
-            if self.refines_boxes and (found := self.detector.near(image, face)):
-                status, face = Status.DETECTED, Location(box, found.landmarks)
-        else:
-            return Status.DETECTED, None
-        if (face.box[:2] >= image.shape[1::-1]).any() or (face.box[:2] + face.box[2:] <= 0).any():
-            raise UnusableImage(Status.NO_FACE_FOUND)
-        return status, face
+        return {crop: cut(image, face, crop, rng, smooth=smooth) for crop in self.crops}

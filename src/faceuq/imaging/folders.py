@@ -12,7 +12,7 @@ from ..io.hashing import file_stamp
 from ..io.ownership import OWN_FOLDERS, holds_outputs
 from .decoding import SUFFIXES, read_file
 
-_LITTER = ("thumbs.db", "desktop.ini", "__macosx")
+_LITTER = ("thumbs.db", "desktop.ini", "__macosx")  # what Windows and macOS leave in folders
 
 
 def _readable(part: str) -> str:
@@ -37,19 +37,25 @@ def _is_litter(name: str) -> bool:
     return name.startswith(".") or name.lower() in _LITTER
 
 
+def _is_image(name: str) -> bool:
+    _, suffix = os.path.splitext(name)
+    return suffix.lower() in SUFFIXES
+
+
 def _raise(error: OSError) -> None:
+    """`os.walk` would otherwise pass over a folder that it cannot read."""
     raise error
 
 
 @dataclass(frozen=True)
 class ImageFolder:
-    """An `ImageSource` on a disk."""
+    """The images below a folder on a disk, as an `ImageSource`."""
 
     location: str
 
     @classmethod
     def at(cls, folder: Path) -> "ImageFolder":
-        """The same source for every way to name the folder."""
+        """The source for a folder, which is the same however the folder is named."""
         return cls(str(folder.resolve()))
 
     def path(self, name: str) -> str:
@@ -64,7 +70,7 @@ class ImageFolder:
         return path
 
     def read(self, name: str) -> bytes:
-        """The encoded image."""
+        """The bytes of the image file of this name."""
         return read_file(self.path(name))
 
     def stamps(self, names: Sequence[str]) -> Iterator[str | None]:
@@ -82,22 +88,29 @@ class ImageFolder:
         """
         names: list[str] = []
         others = 0
-        visited: set[str] = set()
-        for folder, folders, files in os.walk(self.location, followlinks=True, onerror=_raise):
-            if (real := os.path.realpath(folder)) in visited:  # a link back into the tree
-                folders.clear()
-                continue
-            visited.add(real)
-            is_output = holds_outputs(Path(folder), folders, files)
-            passed_over = OWN_FOLDERS if is_output else ()
-            folders[:] = sorted(name for name in folders if not _is_litter(name) and name not in passed_over)
-            prefix = "".join(f"{_readable(part)}/" for part in Path(folder).relative_to(self.location).parts)
-            kept = [name for name in files if not _is_litter(name)]
-            images = [prefix + _readable(name) for name in kept if os.path.splitext(name)[1].lower() in SUFFIXES]
+        for folder, files, is_output in self._walk():
+            prefix = "".join(f"{_readable(part)}/" for part in folder.relative_to(self.location).parts)
+            images = [prefix + _readable(name) for name in files if _is_image(name)]
             names += images
-            others += 0 if is_output else len(kept) - len(images)
+            if not is_output:
+                others += len(files) - len(images)
         if len(set(names)) < len(names):
             raise FaceuqError(
                 f"{self.location} holds one name in two encodings, such as UTF-8 and Latin-1. Rename one."
             )
         return sorted(names), others
+
+    def _walk(self) -> Iterator[tuple[Path, list[str], bool]]:
+        """Each folder once, with its files other than litter, and whether faceuq has written results in it."""
+        visited: set[str] = set()
+        # `os.walk` enters only those subfolders that are left in its list.
+        for folder, subfolders, files in os.walk(self.location, followlinks=True, onerror=_raise):
+            real = os.path.realpath(folder)
+            if real in visited:  # a link back into the tree
+                subfolders.clear()
+                continue
+            visited.add(real)
+            is_output = holds_outputs(Path(folder), subfolders, files)
+            passed_over = OWN_FOLDERS if is_output else ()
+            subfolders[:] = sorted(name for name in subfolders if not _is_litter(name) and name not in passed_over)
+            yield Path(folder), [name for name in files if not _is_litter(name)], is_output
