@@ -211,9 +211,9 @@ def test_vggface2_has_a_cached_index_that_follows_its_lists(tmp_path, monkeypatc
     assert faces.landmarks.shape == (24, 5, 2)
     assert faces.attributes["gender"].to_pylist() == ["f"] * 4 + ["m"] * 20
     (index,) = (tmp_path / "cache/indexes").iterdir()
-    written = index.stat().st_mtime_ns
+    written = index.stat().st_ino
     assert not data.VGGFace2(tmp_path).dataset.faces.boxes.flags.owndata
-    assert index.stat().st_mtime_ns == written
+    assert index.stat().st_ino == written
     del faces
     index.write_bytes(index.read_bytes()[:-40] + bytes(40))
     assert len(data.VGGFace2(tmp_path).dataset.faces) == 24
