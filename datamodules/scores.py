@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -33,79 +33,138 @@ _TABLE = Schema(
     aliases=SCORE | DISTANCE | MATED | PAIR_FILES | PAIR_PEOPLE,
     free="score",
 )
-_ONE_CLASS = Schema("score file", [("score",), ("distance",)], [(ANY, "score")], SCORE | DISTANCE, free="score")
-_SIDES = {**dict.fromkeys(("reference", "ref", "1", "a"), 0), **dict.fromkeys(("probe", "2", "b"), 1)}
+_ONE_CLASS = Schema(
+    "score file", named=[("score",), ("distance",)], plain=[(ANY, "score")], aliases=SCORE | DISTANCE, free="score"
+)
+_LAST_COLUMN = -1
+
+_REFERENCE = 0
+_PROBE = 1
+_SIDES = {**dict.fromkeys(("reference", "ref", "1", "a"), _REFERENCE), **dict.fromkeys(("probe", "2", "b"), _PROBE)}
+_WORD_OR_NUMBER = re.compile(r"[^\W\d_]+|\d+")
+
+
+class _Ids(NamedTuple):
+    """The ids that a table gives for the two sides of each pair, which may be people's or faces'."""
+
+    numbers: Array  # (n, 2) rows of `names`
+    names: pa.Array
+
+    def are_equal(self) -> Array:
+        """For each pair, whether both sides have the same id."""
+        return self.numbers[:, _REFERENCE] == self.numbers[:, _PROBE]
 
 
 def _bare(scores: Array, mated: Array) -> DataSet:
-    """Each side of each pair stands as a face of its own, since a score file need not say which are the same."""
+    """A data set with a face of its own for each side of each pair, since a file need not say which are the same."""
     index = np.arange(2 * len(scores), dtype=np.int32).reshape(-1, 2)
     return DataSet(Faces(pa.nulls(index.size, pa.large_string())), Pairs(index, mated), scores=scores)
 
 
+def _quality_heading(column: str) -> tuple[str, list[int]]:
+    """The name of the quality in a column such as `ofiq_quality_1`, and the sides of the pair that it is for."""
+    words = _WORD_OR_NUMBER.findall(column)
+    if words[0] in _SIDES:
+        sides = [_SIDES[words.pop(0)]]
+    elif words[-1] in _SIDES:
+        sides = [_SIDES[words.pop()]]
+    else:
+        sides = [_REFERENCE, _PROBE]
+    name = "_".join(word for word in words if word != "quality")
+    return name or "quality", sides
+
+
 def _qualities(table: Table) -> dict[str, Array]:
-    """Columns with `quality` in their name: one for the pair, or one for each side."""
+    """Each face's values in the columns with `quality` in their name: one for the pair, or one for each side."""
     found: dict[str, dict[int, Array]] = {}
-    for column in (name for name in table.names if "quality" in name):
-        words = re.findall(r"[^\W\d_]+|\d+", column)
-        marker = next((at for at in (0, -1) if words[at] in _SIDES), None)
-        sides = (0, 1) if marker is None else (_SIDES[words.pop(marker)],)
-        name = "_".join(word for word in words if word != "quality") or "quality"
-        found.setdefault(name, {}).update(dict.fromkeys(sides, table.numbers(column, optional=True)))
-    # A quality that is given for one side alone stands for both.
-    return {name: np.stack([sides[min(sides)], sides[max(sides)]], axis=1).ravel() for name, sides in found.items()}
+    for column in table.names:
+        if "quality" in column:
+            name, sides = _quality_heading(column)
+            values = table.numbers(column, optional=True)
+            for side in sides:
+                found.setdefault(name, {})[side] = values
+    qualities = {}
+    for name, by_side in found.items():
+        # A quality that is given for one side alone stands for both.
+        reference = by_side[_REFERENCE] if _REFERENCE in by_side else by_side[_PROBE]
+        probe = by_side.get(_PROBE, reference)
+        qualities[name] = np.stack([reference, probe], axis=1).ravel()
+    return qualities
+
+
+def _attributes(table: Table, groups: Sequence[str]) -> dict[str, pa.Array]:
+    """Each face's values in these columns, and in `group` if there is one. Both faces of a pair have its row's."""
+    columns = list(groups)
+    if "group" in table:
+        columns.append("group")
+    if not columns:
+        return {}
+    row_of_face = np.repeat(np.arange(len(table)), 2)
+    return {name: table.text(name, optional=True).take(row_of_face) for name in dict.fromkeys(columns)}
 
 
 def _values(table: Table) -> Array:
+    """The scores, or else the distances. A gap is a failure to acquire, and gives NaN."""
     return table.numbers("score" if "score" in table else "distance", optional=True)
 
 
-def _ids(table: Table) -> tuple[Array, pa.Array]:
-    """(n, 2) numbers for the ids of the two sides, and the ids that they stand for."""
-    numbers, ids = number_ids(pa.concat_arrays([table.text(column) for column in PEOPLE]))
-    refuse_blanks(numbers, ids, table.path)
-    return np.ascontiguousarray(numbers.reshape(2, -1).T), ids
+def _ids(table: Table) -> _Ids | None:
+    """The ids of the two sides, if the table has both."""
+    if not all(column in table for column in PEOPLE):
+        return None
+    numbers, names = number_ids(pa.concat_arrays([table.text(column) for column in PEOPLE]))
+    refuse_blanks(numbers, names, table.path)
+    return _Ids(np.ascontiguousarray(numbers.reshape(2, -1).T), names)
 
 
-def _with_ids(faces: Faces, table: Table, index: Array, ids: pa.Array, mated: Array) -> Faces:
-    """The ids are people's if most mated pairs share one, and otherwise they are the faces' own."""
-    same = index[:, 0] == index[:, 1]
-    if same[mated].sum() > (~same[mated]).sum() or np.array_equal(same, mated):
+def _labels(table: Table, ids: _Ids | None) -> Array:
+    """Which pairs are mated: as the table says, or else those with the same id on both sides."""
+    if ids is None or "mated" in table:
+        return table.labels("mated")
+    refuse_near_spellings(ids.names, table.path)
+    return ids.are_equal()
+
+
+def _with_files(faces: Faces, table: Table, mated: Array) -> Faces:
+    """The faces under the table's file names, and with the people that those names and the labels show."""
+    index, names = index_pairs(table.paths("reference"), table.paths("probe"))
+    refuse_contradictions(table, index, mated)
+    file_of_face = index.ravel()
+    named = identify(Faces(names), Pairs(index, mated)).take(file_of_face)
+    shared_names = pa.DictionaryArray.from_arrays(file_of_face, names)
+    return replace(faces, names=shared_names, person=named.person, people=named.people)
+
+
+def _with_ids(faces: Faces, table: Table, ids: _Ids, mated: Array) -> Faces:
+    """The faces with their people. The ids are people's if most mated pairs share one, and otherwise faces'."""
+    same = ids.are_equal()
+    most_mated_share_one = same[mated].sum() > (~same[mated]).sum()
+    if most_mated_share_one or np.array_equal(same, mated):
         if "mated" in table:
             table.check(same == mated, "mated", "which contradicts the two people in this row. Correct one of them.")
-        return replace(faces, person=index.ravel(), people=ids)
+        return replace(faces, person=ids.numbers.ravel(), people=ids.names)
     if faces.person is not None:
         return faces
-    refuse_contradictions(table, index, mated)
-    return replace(faces, person=infer_people(len(ids), Pairs(index, mated))[index.ravel()])
+    refuse_contradictions(table, ids.numbers, mated)
+    person_of_id = infer_people(len(ids.names), Pairs(ids.numbers, mated))
+    return replace(faces, person=person_of_id[ids.numbers.ravel()])
 
 
 def _from_table(table: Table, groups: Sequence[str]) -> DataSet:
-    ids = _ids(table) if all(column in table for column in PEOPLE) else None
-    if ids is None or "mated" in table:
-        mated = table.labels("mated")
-    else:
-        refuse_near_spellings(ids[1], table.path)
-        mated = ids[0][:, 0] == ids[0][:, 1]
+    """The scores in a table of pairs, with all that it says about their faces."""
+    ids = _ids(table)
+    mated = _labels(table, ids)
     dataset = _bare(_values(table), mated)
-    twice = np.repeat(np.arange(len(table)), 2)
-    grouping = dict.fromkeys([*groups, "group"] if "group" in table else groups)
-    attributes = {name: table.text(name, optional=True).take(twice) for name in grouping}
-    faces = replace(dataset.faces, qualities=_qualities(table), attributes=attributes)
+    faces = replace(dataset.faces, attributes=_attributes(table, groups), qualities=_qualities(table))
     if "reference" in table and "probe" in table:
-        index, names = index_pairs(table.paths("reference"), table.paths("probe"))
-        refuse_contradictions(table, index, mated)
-        named = identify(Faces(names), Pairs(index, mated)).take(index.ravel())
-        faces = replace(
-            faces, names=pa.DictionaryArray.from_arrays(index.ravel(), names), person=named.person, people=named.people
-        )
+        faces = _with_files(faces, table, mated)
     if ids is not None:
-        faces = _with_ids(faces, table, *ids, mated)
+        faces = _with_ids(faces, table, ids, mated)
     return replace(dataset, faces=faces, distances="score" not in table)
 
 
 def _read_table(path: StrPath) -> Table:
-    """Without a header, bob's order holds, unless the last column cannot be the score."""
+    """A table of scores. Without a header, bob's order holds, unless the last column cannot be the score."""
     table = read_table(path, _TABLE)
     if table.has_header or not table.holds_labels("score"):
         return table
@@ -115,25 +174,34 @@ def _read_table(path: StrPath) -> Table:
             " header that names the columns `score` and `mated`."
         )
     if not table.holds_labels("mated"):
-        table.names.reverse()
+        return replace(table, names=["score", "mated"])
     return table
 
 
+def _from_histogram(table: Table) -> Array:
+    """The scores in pyeer's histogram, whose row k counts the pairs that have the score k."""
+    counts = table.integers(_LAST_COLUMN)
+    table.check(counts >= 0, _LAST_COLUMN, "but a histogram holds counts.")
+    limits.check_pairs(int(counts.sum(dtype=np.float64)), "Is this file a histogram?")
+    return np.repeat(np.arange(len(counts), dtype=np.float64), counts)
+
+
 def _from_pyeer(mated_path: StrPath, non_mated_path: StrPath, histogram: bool) -> DataSet:
-    mated, non_mated = read_table(mated_path, _ONE_CLASS), read_table(non_mated_path, _ONE_CLASS)
-    if histogram:
-        counts = non_mated.integers(-1)
-        non_mated.check(counts >= 0, -1, "but a histogram holds counts.")
-        limits.check_pairs(int(counts.sum(dtype=np.float64)), "Is this file a histogram?")
-        others = np.repeat(np.arange(len(counts), dtype=np.float64), counts)
-    else:
-        others = _values(non_mated)
-    scores = np.concatenate([_values(mated), others])
-    return replace(_bare(scores, np.arange(len(scores)) < len(mated)), distances="score" not in mated)
+    """The scores in a file for each class. The non-mated ones may be a `histogram`."""
+    mated = read_table(mated_path, _ONE_CLASS)
+    non_mated = read_table(non_mated_path, _ONE_CLASS)
+    non_mated_scores = _from_histogram(non_mated) if histogram else _values(non_mated)
+    scores = np.concatenate([_values(mated), non_mated_scores])
+    is_mated = np.arange(len(scores)) < len(mated)
+    return replace(_bare(scores, is_mated), distances="score" not in mated)
 
 
 class Scores(FaceDataModule):
-    """With `non_mated`, `path` holds the mated scores alone, as pyeer keeps them."""
+    """Scores that another system gave, or with `distances` its distances.
+
+    With `non_mated`, `path` holds the mated scores alone, as pyeer keeps them. `failed` is the number that stands for a
+    failure to acquire, and `groups` names the columns that divide the pairs into groups.
+    """
 
     def __init__(
         self,
@@ -146,15 +214,25 @@ class Scores(FaceDataModule):
         **options: Any,
     ) -> None:
         super().__init__(**options)
-        self.path, self.non_mated, self.histogram = path, non_mated, histogram
-        self.distances, self.failed = distances, failed
-        self.groups = [column_name(name) for name in ([groups] if isinstance(groups, str) else groups)]
+        self.path = path
+        self.non_mated = non_mated
+        self.histogram = histogram
+        self.distances = distances
+        self.failed = failed
+        if isinstance(groups, str):
+            groups = [groups]
+        self.groups = [column_name(name) for name in groups]
 
     def read(self) -> DataSet:
+        """The pairs and their scores. Distances are negated, so that higher always means more alike."""
         if self.non_mated:
-            dataset = _from_pyeer(self.path, self.non_mated, self.histogram)
+            dataset = _from_pyeer(self.path, self.non_mated, histogram=self.histogram)
         else:
             dataset = _from_table(_read_table(self.path), self.groups)
-        dataset = without_code(replace(dataset, distances=self.distances or dataset.distances), self.failed)
+        if self.distances:
+            dataset = replace(dataset, distances=True)
+        dataset = without_code(dataset, self.failed)
         assert dataset.scores is not None
-        return replace(dataset, scores=-dataset.scores) if dataset.distances else dataset
+        if dataset.distances:
+            return replace(dataset, scores=-dataset.scores)
+        return dataset

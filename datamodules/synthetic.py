@@ -18,21 +18,23 @@ from .drawing import TRAITS, draw_face
 from .folders import read_folders
 
 SPLITS = ("train", "calibration", "test")
-_VERSION = 1
+_VERSION = 1  # of the drawings, in the name of their folder in the cache
 
 
 def write_faces(folder: Path, split: str, people: int, images: int, size: int) -> None:
-    """A folder per person. No person is in two splits."""
+    """Draw so many people, and write a folder of JPEG files for each. No person is in two splits."""
     for person in range(people):
         rng = np.random.default_rng([SPLITS.index(split), person])
-        traits, own = rng.random(TRAITS), folder / f"generated_{split}_{person:04d}"
-        own.mkdir(parents=True)
+        traits = rng.random(TRAITS)
+        own_folder = folder / f"generated_{split}_{person:04d}"
+        own_folder.mkdir(parents=True)
         for number in range(images):
-            (own / f"{number:02d}.jpg").write_bytes(encode_jpeg(draw_face(traits, rng, size)))
+            face = draw_face(traits, rng, size)
+            (own_folder / f"{number:02d}.jpg").write_bytes(encode_jpeg(face))
 
 
 class Synthetic(FaceDataModule):
-    """The images are written once, below `root` or in the cache."""
+    """Drawn faces of `size` pixels, `images` for each of `people`. They are written once, to `root` or the cache."""
 
     published = True
 
@@ -45,19 +47,25 @@ class Synthetic(FaceDataModule):
         root: StrPath | None = None,
         **options: Any,
     ) -> None:
-        super().__init__(**{"crop": {"size": size}, **options})
+        options.setdefault("crop", {"size": size})
+        super().__init__(**options)
         check_choice("data.split", split, SPLITS)
         check_count("data.people", people)
         check_count("data.images", images)
-        self.recipe, self.root = (split, people, images, size), root
+        self.part = split
+        self.people = people
+        self.images = images
+        self.size = size
+        self.root = root
 
     def read(self) -> DataSet:
+        """The generated faces, which are drawn now if their folder does not exist."""
         root = user_path(self.root) if self.root else cache_folder(f"synthetic-{_VERSION}")
-        folder = root / "{}-{}x{}-{}px".format(*self.recipe)
+        folder = root / f"{self.part}-{self.people}x{self.images}-{self.size}px"
         if not folder.exists():
             # Another process may finish the same folder first.
             with suppress(FileExistsError), atomic(folder) as partial:
-                write_faces(partial, *self.recipe)
+                write_faces(partial, self.part, self.people, self.images, self.size)
         faces = replace(read_folders(folder).faces, aligned=True)
         note = "These faces are generated drawings. The figures say nothing about real people."
         return DataSet(faces, by_folder=True, notes=(note,))
