@@ -13,7 +13,7 @@ from faceuq import FaceuqError, load_recognizer
 from faceuq.estimators import Observer
 from faceuq.imaging.crops import Crop
 from faceuq.io import hub
-from faceuq.networks.onnx_trunk import providers
+from faceuq.networks.onnx_session import providers
 from faceuq.networks.preprocessing import Preprocessing
 from faceuq.networks.recognizer import Blueprint, Recognizer
 

@@ -1,32 +1,35 @@
-"""Reading a recogniser out of an ONNX file: its input scaling, its stages, and its last linear layer."""
+"""What can be read off an ONNX graph without running it, and cutting a graph down."""
 
-import logging
-from dataclasses import replace
-from pathlib import Path
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
-import torch
-import torch.nn.functional as F
-from torch import Tensor
 
-from ..errors import FaceuqError
-from ..imaging.crops import Crop
 from ..records import Array
-from .onnx_trunk import Session, with_outputs
-from .preprocessing import Preprocessing
-from .recognizer import Blueprint, Recognizer
 
-log = logging.getLogger(__name__)
-
-_UNCHANGED = ("Identity", "Dropout", "Cast", "Flatten", "Reshape", "Squeeze", "Unsqueeze", "Transpose")
-_MOST_STAGES = 5
-_TRIAL_FACES = 3
-_HIDDEN_BATCHES = (1, 2, 4, 8, 10, 16, 32)  # with which exporters usually trace a network
+LINEAR_OPERATORS = ("Gemm", "MatMul", "Conv")
+_STRIDED_OPERATORS = ("Conv", "MaxPool", "AveragePool")
+_KEEP_ORDER = ("Identity", "Dropout", "Cast", "Flatten", "Reshape")  # by which a map is flattened
+_KEEP_VALUES = (*_KEEP_ORDER, "Squeeze", "Unsqueeze", "Transpose")
+_DEFAULT_EPSILON = 1e-5  # of BatchNormalization, in ONNX's specification
+_CONSTANTS_ARE_INPUTS_BEFORE = 4  # the IR version from which an initializer need not be listed as an input too
 
 
-class _Linear(NamedTuple):
+class Affine(NamedTuple):
+    """The map `x * scale + shift`, with one value for all channels or one for each."""
+
+    scale: Array
+    shift: Array
+
+    def then(self, scale: Array | int, shift: Array | int) -> "Affine":
+        """This map, followed by `x * scale + shift`."""
+        return Affine(self.scale * scale, self.shift * scale + shift)
+
+
+class Linear(NamedTuple):
+    """A layer `weight @ x + bias`, and the name of the tensor `x` that enters it."""
+
     features: str
     weight: Array
     bias: Array
@@ -36,155 +39,152 @@ def _attributes(node: onnx.NodeProto) -> dict[str, Any]:
     return {attribute.name: onnx.helper.get_attribute_value(attribute) for attribute in node.attribute}
 
 
-class _Graph:
+class Graph:
+    """A model's nodes, with its constants and the node that produces each tensor. Tensors are known by their names."""
+
     def __init__(self, model: onnx.ModelProto) -> None:
-        self.nodes = list(model.graph.node)
-        self.constants = {tensor.name: tensor for tensor in model.graph.initializer}
-        for node in self.nodes:
+        self._nodes = list(model.graph.node)
+        self._constants = {tensor.name: tensor for tensor in model.graph.initializer}
+        self._producers: dict[str, onnx.NodeProto] = {}
+        for node in self._nodes:
+            self._producers |= dict.fromkeys(node.output, node)
             if node.op_type == "Constant" and "value" in _attributes(node):
-                self.constants[node.output[0]] = _attributes(node)["value"]
-            elif node.op_type == "Identity" and node.input[0] in self.constants:
-                self.constants[node.output[0]] = self.constants[node.input[0]]
-        self.producers = {name: node for node in self.nodes for name in node.output}
+                self._constants[node.output[0]] = _attributes(node)["value"]
+            elif node.op_type == "Identity" and node.input[0] in self._constants:
+                self._constants[node.output[0]] = self._constants[node.input[0]]
 
-    def constant(self, name: str) -> Array:
-        return onnx.numpy_helper.to_array(self.constants[name]).astype(np.float64)
-
-    def affine_after(self, tensor: str) -> tuple[Array, Array]:
+    def affine_after(self, tensor: str) -> Affine:
         """The scale and shift that the graph applies to a tensor before it does anything else with it."""
-        scale, shift = np.ones(1), np.zeros(1)
-        while len(users := [node for node in self.nodes if tensor in node.input and node.op_type != "Shape"]) == 1:
-            (node,) = users
-            others = [name for name in node.input if name != tensor]
-            if node.op_type not in _UNCHANGED:
-                if not others or not all(name in self.constants for name in others):
-                    break
-                first = self.constant(others[0]).ravel()
-                if node.op_type == "BatchNormalization":
-                    bias, mean, variance = map(self.constant, others[1:])
-                    factor = first / np.sqrt(variance + _attributes(node).get("epsilon", 1e-5))
-                    step = factor, bias - mean * factor
-                elif node.op_type in ("Add", "Mul") or (node.op_type in ("Sub", "Div") and node.input[0] == tensor):
-                    step = (
-                        (1 / first, 0)
-                        if node.op_type == "Div"
-                        else {"Add": (1, first), "Sub": (1, -first), "Mul": (first, 0)}[node.op_type]
-                    )
-                else:
-                    break
-                scale, shift = scale * step[0], shift * step[0] + step[1]
+        total = Affine(scale=np.ones(1), shift=np.zeros(1))
+        while (node := self._only_reader(tensor)) is not None:
+            extended = self._followed_by(total, node, tensor)
+            if extended is None:
+                break
+            total = extended
             tensor = node.output[0]
-        return scale, shift
+        return total
 
-    def last_linear(self) -> _Linear | None:
-        node = next((node for node in reversed(self.nodes) if node.op_type in ("Gemm", "MatMul", "Conv")), None)
-        if node is None or not all(name in self.constants for name in node.input[1:] if name):
+    def last_linear(self) -> Linear | None:
+        """The last linear layer, with any scale and shift after it folded in. None if it has no constant weights."""
+        layers = [node for node in self._nodes if node.op_type in LINEAR_OPERATORS]
+        if not layers:
             return None
-        options, weight = _attributes(node), self.constant(node.input[1])
-        weight = weight.reshape(len(weight), -1) if node.op_type == "Conv" or options.get("transB") else weight.T
-        bias = (
-            self.constant(node.input[2]).ravel() * options.get("beta", 1)
-            if any(node.input[2:])
-            else np.zeros(len(weight))
-        )
-        scale, shift = self.affine_after(node.output[0])
-        return _Linear(node.input[0], weight * (options.get("alpha", 1) * scale)[:, None], bias * scale + shift)
+        node = layers[-1]
+        features, *parameters = node.input
+        if not self._are_constant(filter(None, parameters)):  # a bias that is left out may have an empty name
+            return None
+        options = _attributes(node)
+        weight = self._constant(node.input[1])
+        has_row_per_output = node.op_type == "Conv" or options.get("transB")
+        weight = weight.reshape(len(weight), -1) if has_row_per_output else weight.T
+        bias = np.zeros(len(weight))
+        if any(node.input[2:]):
+            bias = self._constant(node.input[2]).ravel() * options.get("beta", 1)
+        after = self.affine_after(node.output[0])
+        row_scale = options.get("alpha", 1) * after.scale
+        return Linear(features, weight * row_scale[:, None], bias * after.scale + after.shift)
 
     def before_flattening(self, tensor: str) -> str:
-        while tensor in self.producers and self.producers[tensor].op_type in _UNCHANGED[:5]:
-            tensor = self.producers[tensor].input[0]
+        """The tensor that has the same values in their first shape, which shows where the channels are."""
+        while tensor in self._producers and self._producers[tensor].op_type in _KEEP_ORDER:
+            tensor = self._producers[tensor].input[0]
         return tensor
 
     def stages(self) -> list[str]:
         """The last residual sum at each resolution, or else what enters the layer that ends the resolution."""
-        found, residual, latest = [], None, None
-        for node in self.nodes:
-            if node.op_type == "Add" and not any(name in self.constants for name in node.input):
+        found = []
+        residual = ""  # the latest sum at the present resolution
+        layer_input = ""  # what entered the latest convolution or pooling
+        for node in self._nodes:
+            if node.op_type == "Add" and not any(name in self._constants for name in node.input):
                 residual = node.output[0]
-            elif node.op_type in ("Conv", "MaxPool", "AveragePool"):
-                if latest and max(_attributes(node).get("strides", [1])) > 1:
+            elif node.op_type in _STRIDED_OPERATORS:
+                lowers_resolution = max(_attributes(node).get("strides", [1])) > 1
+                if lowers_resolution and layer_input:  # the first layer's input is only the image
                     found.append(residual or node.input[0])
-                    residual = None
-                latest = node.input[0]
-        return [name for name in dict.fromkeys([*found, residual or latest]) if name and name in self.producers]
+                    residual = ""
+                layer_input = node.input[0]
+        found.append(residual or layer_input)
+        return [name for name in dict.fromkeys(found) if name and name in self._producers]
 
+    def _constant(self, name: str) -> Array:
+        return onnx.numpy_helper.to_array(self._constants[name]).astype(np.float64)
 
-def _preprocessing(
-    graph: _Graph, session: Session, size: int | None, overrides: dict[str, Any], path: Path
-) -> Preprocessing:
-    height, width = session.input.shape[1:3] if session.channels_last else session.input.shape[2:]
-    if isinstance(height, int) and height > 0 and (height != width or size not in (None, height)):
-        raise FaceuqError(
-            f"{path} takes {width} x {height} images. A square input is needed, and recognizer.size must match it."
-        )
-    crop = Crop(size=height if isinstance(height, int) and height > 0 else size or 112)
-    scale, shift = graph.affine_after(session.input.name)
-    if np.abs(scale).max() < 0.05 or np.abs(shift).max() > 20 or session.input.type == "tensor(uint8)":
-        return replace(Preprocessing(crop, mean=(0.0,) * 3, std=(1.0,) * 3), **overrides)
-    if (shift.any() or (scale != 1).any()) and not {"mean", "std"} <= set(overrides):
-        raise FaceuqError(
-            f"{path} rescales its input, but not from 0 to 255. State what it expects, such as "
-            "recognizer.mean=0 recognizer.std=255 for values from 0 to 1."
-        )
-    return replace(Preprocessing(crop), **overrides)
+    def _are_constant(self, names: Iterable[str]) -> bool:
+        return all(name in self._constants for name in names)
 
+    def _only_reader(self, tensor: str) -> onnx.NodeProto | None:
+        """The node that reads a tensor's values, if there is exactly one."""
+        readers = [node for node in self._nodes if tensor in node.input and node.op_type != "Shape"]
+        return readers[0] if len(readers) == 1 else None
 
-def _output(session: Session, pixels: Tensor) -> Tensor | None:
-    """None unless the graph gives one row for each image."""
-    try:
-        output = session(pixels)[0]
-    except Exception:  # ONNX Runtime has errors of its own
+    def _followed_by(self, before: Affine, node: onnx.NodeProto, tensor: str) -> Affine | None:
+        """`before`, and then what the node does to `tensor`. None if that is not a constant scale and shift."""
+        if node.op_type in _KEEP_VALUES:
+            return before
+        others = [name for name in node.input if name != tensor]
+        if not others or not self._are_constant(others):
+            return None
+        operand = self._constant(others[0]).ravel()
+        tensor_comes_first = node.input[0] == tensor
+        match node.op_type:
+            case "BatchNormalization":
+                bias, mean, variance = map(self._constant, others[1:])
+                factor = operand / np.sqrt(variance + _attributes(node).get("epsilon", _DEFAULT_EPSILON))
+                return before.then(scale=factor, shift=bias - mean * factor)
+            case "Add":
+                return before.then(scale=1, shift=operand)
+            case "Sub" if tensor_comes_first:
+                return before.then(scale=1, shift=-operand)
+            case "Mul":
+                return before.then(scale=operand, shift=0)
+            case "Div" if tensor_comes_first:
+                return before.then(scale=1 / operand, shift=0)
         return None
-    return output if len(output) == len(pixels) else None
 
 
-def _embed(model: onnx.ModelProto, whole: Session, pixels: Tensor, path: Path) -> Tensor:
-    """The graph's own output. If it declares a free batch size and fixes one inside, `model` is made to say so."""
-    if (output := _output(whole, pixels)) is not None:
-        return output
-    (declared,) = (value for value in model.graph.input if value.name == whole.input.name)
-    for size in _HIDDEN_BATCHES:
-        if _output(whole, pixels[:1].expand(size, -1, -1, -1)) is not None:
-            declared.type.tensor_type.shape.dim[0].dim_value = size
-            if (output := _output(Session(with_outputs(model, [model.graph.output[0].name])), pixels)) is not None:
-                return output
-    raise FaceuqError(f"ONNX Runtime cannot run {path} on images of {pixels.shape[-1]} pixels. Check recognizer.size.")
+def with_outputs(model: onnx.ModelProto, names: list[str]) -> bytes:
+    """The serialised model, with these tensors as its outputs, and cut down to what they need."""
+    nodes, needed = _needed_for(model, names)
+    constants = {tensor.name for tensor in model.graph.initializer}
+    lists_constants = model.ir_version < _CONSTANTS_ARE_INPUTS_BEFORE
+    inputs = [
+        value
+        for value in model.graph.input
+        if value.name not in constants or (lists_constants and value.name in needed)
+    ]
+    kept = {
+        "node": nodes,
+        "initializer": [tensor for tensor in model.graph.initializer if tensor.name in needed],
+        "input": inputs,
+        "output": [onnx.helper.make_empty_tensor_value_info(name) for name in names],
+        "value_info": [],
+    }
+    cut = onnx.ModelProto()
+    cut.CopyFrom(model)
+    for part, values in kept.items():
+        cut.graph.ClearField(part)
+        getattr(cut.graph, part).extend(values)
+    return cut.SerializeToString()
 
 
-def read_onnx(path: Path, size: int | None, overrides: dict[str, Any]) -> Recognizer:
-    try:
-        model = onnx.load(path, format="protobuf")
-        whole = Session(with_outputs(model, [model.graph.output[0].name]))
-        if len(whole.input.shape) != 4:
-            raise ValueError("its input is not a batch of images")
-    except ImportError:
-        raise
-    except Exception as error:  # protobuf and ONNX Runtime each have errors of their own
-        raise FaceuqError(f"{path} is not an ONNX model with one image input: {str(error)[:200]}") from error
-    graph = _Graph(model)
-    preprocessing = _preprocessing(graph, whole, size, overrides, path)
-    side = preprocessing.crop.size
-    pixels = preprocessing(
-        torch.randint(256, (_TRIAL_FACES, side, side, 3), generator=torch.Generator().manual_seed(0))
-    )
-    expected = _embed(model, whole, pixels, path).flatten(1)
+def with_first_output(model: onnx.ModelProto) -> bytes:
+    """The serialised model, cut down to what its first output needs."""
+    return with_outputs(model, [model.graph.output[0].name])
 
-    linear, stages = graph.last_linear(), graph.stages()
-    features = graph.before_flattening(linear.features) if linear else model.graph.output[0].name
-    stages = [name for name in stages if name != features]
-    observed, *activations = Session(with_outputs(model, [features, *stages]))(pixels)
-    state = {}
-    if linear and linear.weight.shape == (expected.shape[1], observed[0].numel()):
-        weight, bias = (torch.from_numpy(np.ascontiguousarray(part)).float() for part in linear[1:])
-        # The layer counts only if it reproduces the graph's own output, up to a final scaling to unit length.
-        if (F.cosine_similarity(F.linear(observed.flatten(1), weight, bias), expected) > 1 - 1e-4).all():
-            state = {"head.linear.weight": weight, "head.linear.bias": bias}
-    if state:
-        model.metadata_props.add(key="faceuq_run", value=str(observed[0, 0].numel()))
-    else:
-        log.warning("%s does not end in a linear layer that can be read. Dropout is applied to its output.", path.name)
-        features = model.graph.output[0].name
-    stages = [name for name, values in zip(stages, activations, strict=True) if values.ndim == 4][-_MOST_STAGES:]
-    state["trunk.graph"] = torch.frombuffer(bytearray(with_outputs(model, [features, *stages])), dtype=torch.uint8)
-    size = expected.shape[1] if len(state) > 1 else None
-    return Recognizer.build(Blueprint("onnx", "", preprocessing, size, head_norm=False), state)
+
+def _needed_for(model: onnx.ModelProto, names: list[str]) -> tuple[list[onnx.NodeProto], set[str]]:
+    """The nodes, in order, and the tensors that these tensors depend on. A node with a subgraph is always kept."""
+    needed = set(names)
+    nodes = []
+    for node in reversed(model.graph.node):
+        subgraphs = [attribute.g for attribute in node.attribute if attribute.HasField("g")]
+        if not subgraphs and needed.isdisjoint(node.output):
+            continue
+        nodes.append(node)
+        needed.update(node.input)
+        for subgraph in subgraphs:
+            for inner in subgraph.node:
+                needed.update(inner.input)
+    nodes.reverse()
+    return nodes, needed

@@ -2,38 +2,23 @@
 
 import copy
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
-from pathlib import Path
-from typing import Any
+from dataclasses import asdict, replace
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
-from ..errors import FaceuqError, StrPath
 from ..imaging.crops import Crop
-from ..io.formats import load_weights, save_weights
-from ..io.hashing import fingerprint, tensors_fingerprint
+from .blueprint import Blueprint
+from .families.registry import stored_family
 from .preprocessing import Preprocessing
-from .resnets import FaceResNet, VGGFace2ResNet
-from .timm_trunk import TimmTrunk
+from .stored import StoredNetwork, load_strictly
 from .trunk import Trunk
 
 
-@dataclass(frozen=True)
-class Blueprint:
-    """All that is needed to build a recogniser and feed it."""
-
-    family: str  # timm, onnx, arcface, magface, curricularface, adaface, vggface2_resnet or vggface2_senet
-    variant: str  # a timm name, or a depth
-    preprocessing: Preprocessing = Preprocessing()  # noqa: RUF009
-    embedding_size: int | None = 512  # None: the trunk's features are the embedding
-    head_norm: bool = True
-    eps: float = 1e-5
-    dropout_rate: float = 0.0  # in training
-    dropout_kind: str = "element"
-
-
 class EmbeddingHead(nn.Module):
+    """Dropout, a linear layer and perhaps a batch norm. With no embedding size, it passes the features on."""
+
     def __init__(self, width: int, blueprint: Blueprint) -> None:
         super().__init__()
         size = blueprint.embedding_size
@@ -42,30 +27,44 @@ class EmbeddingHead(nn.Module):
         self.norm = nn.BatchNorm1d(size, blueprint.eps) if size and blueprint.head_norm else None
 
     def forward(self, features: Tensor) -> Tensor:
+        """Turn a trunk's (n, width) features into embeddings."""
         if self.linear is None:
             return features
         embeddings = self.linear(self.dropout(features))
         return embeddings if self.norm is None else self.norm(embeddings)
 
 
-class Recognizer(nn.Module):
-    """From (n, height, width, 3) RGB bytes to embeddings."""
+class Recognizer(StoredNetwork):
+    """A network that turns aligned faces into embeddings. Without a `trunk`, the blueprint's family builds one."""
 
+    file_kind = "recognizer"
+    noun = "recogniser"
     name = "trained"  # by which it was loaded
     stated: frozenset[str] = frozenset()  # which of bgr, mean and std its user gave
 
     def __init__(self, blueprint: Blueprint, trunk: Trunk | None = None) -> None:
         super().__init__()
         self.blueprint = blueprint
-        self.trunk = trunk or _build_trunk(blueprint)
+        self.trunk = trunk or stored_family(blueprint.family).build_trunk(blueprint)
         self.head = EmbeddingHead(self.trunk.width, blueprint)
+
+    @classmethod
+    def build(cls, blueprint: Blueprint, state: Mapping[str, Tensor]) -> Self:
+        """Make the recogniser that has exactly these weights, in evaluation mode."""
+        family = stored_family(blueprint.family)
+        with torch.device(family.building_device):
+            recognizer = cls(blueprint, family.trunk_for(blueprint, state))
+        load_strictly(recognizer, state)
+        return recognizer.eval()
 
     @property
     def crop(self) -> Crop:
+        """How a face is cut out of a photograph for this recogniser."""
         return self.blueprint.preprocessing.crop
 
     @property
     def embedding_size(self) -> int:
+        """The number of dimensions of an embedding."""
         return self.blueprint.embedding_size or self.trunk.width
 
     def fed(self, preprocessing: Preprocessing) -> "Recognizer":
@@ -81,10 +80,12 @@ class Recognizer(nn.Module):
     @torch.no_grad()
     def affine_head(self) -> tuple[Tensor, Tensor]:
         """The weight and bias of the head as one affine map, with its batch norm folded in, on the CPU."""
-        linear, norm = self.head.linear, self.head.norm
+        linear = self.head.linear
         if linear is None:
             return torch.eye(self.trunk.width), torch.zeros(self.trunk.width)
-        weight, bias = linear.weight.detach(), linear.bias.detach()
+        weight = linear.weight.detach()
+        bias = linear.bias.detach()
+        norm = self.head.norm
         if norm is not None:
             assert norm.running_mean is not None
             assert norm.running_var is not None
@@ -93,56 +94,14 @@ class Recognizer(nn.Module):
             bias = (bias - norm.running_mean) * scale + norm.bias
         return weight.cpu(), bias.cpu()
 
-    def fingerprint(self) -> str:
-        return fingerprint(self.blueprint, tensors_fingerprint(self.state_dict()))
-
-    def save(self, path: Path) -> None:
-        save_weights(path, "recognizer", asdict(self.blueprint), self.state_dict())
+    def header(self) -> dict[str, Any]:
+        """The blueprint's fields."""
+        return asdict(self.blueprint)
 
     @classmethod
-    def load(cls, path: StrPath) -> "Recognizer":
-        saved, state = load_weights(path, "recognizer")
-        try:
-            blueprint = Blueprint(**{**saved, "preprocessing": Preprocessing.from_dict(saved["preprocessing"])})
-            return cls.build(blueprint, state)
-        except (KeyError, TypeError, FaceuqError) as error:
-            raise FaceuqError(f"{path} does not hold the recogniser that it describes: {error}") from error
+    def from_stored(cls, header: dict[str, Any], state: Mapping[str, Tensor]) -> Self:
+        """Build the recogniser whose blueprint the header holds."""
+        return cls.build(Blueprint.from_dict(header), state)
 
-    @classmethod
-    def build(cls, blueprint: Blueprint, state: Mapping[str, Tensor]) -> "Recognizer":
-        """In evaluation mode, with exactly these weights."""
-        if blueprint.family == "onnx":
-            from .onnx_trunk import OnnxTrunk
-
-            recognizer = cls(blueprint, OnnxTrunk(state["trunk.graph"], blueprint.preprocessing.crop.size))
-        else:
-            # Weights that are about to be replaced need no drawing. timm's models hold buffers that do.
-            with torch.device("cpu" if blueprint.family == "timm" else "meta"):
-                recognizer = cls(blueprint)
-        load_strictly(recognizer, state)
-        return recognizer.eval()
-
-
-def _build_trunk(blueprint: Blueprint) -> Trunk:
-    if blueprint.family == "timm":
-        return TimmTrunk(blueprint.variant, blueprint.preprocessing.crop.size)
-    if blueprint.family.startswith("vggface2"):
-        return VGGFace2ResNet(int(blueprint.variant), excite=blueprint.family == "vggface2_senet")
-    return FaceResNet(blueprint.family, int(blueprint.variant), blueprint.eps)
-
-
-def load_strictly(network: nn.Module, state: Mapping[str, Any]) -> None:
-    """Every tensor must be there, in its shape, with none left over."""
-    wanted = network.state_dict()
-    counters = {name: torch.tensor(0) for name in wanted if name.endswith("num_batches_tracked")}
-    given = {**counters, **state}
-    problems = {
-        "missing": [name for name in wanted if name not in given],
-        "left over": [name for name in given if name not in wanted],
-        "of another shape": [name for name in wanted if name in given and given[name].shape != wanted[name].shape],
-    }
-    if any(problems.values()):
-        raise FaceuqError(
-            "; ".join(f"{len(names)} tensors {kind} (such as {names[0]})" for kind, names in problems.items() if names)
-        )
-    network.load_state_dict({name: given[name].to(wanted[name].dtype) for name in wanted}, assign=True)
+    def _identity(self) -> Blueprint:
+        return self.blueprint

@@ -3,23 +3,28 @@
 import difflib
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..errors import FaceuqError
 from ..imaging.crops import Crop
 from .preprocessing import Preprocessing
 from .trunk import Trunk
 
+_UNSTATED_SCALING = (0.5, 0.5, 0.5)  # the mean and std, on values from 0 to 1, of a model that states none
+_STAGES = 4  # about so many, as in a ResNet, though a transformer lists each of its blocks
+
 
 def timm_config(name: str) -> dict:
+    """What timm records about a model, such as its input and the names of its first and last layers."""
     import timm
 
     # Only registered names: timm would follow "hf-hub:..." from a weights file onto the network.
     if ":" in name or not timm.is_model(name):
+        message = f"timm has no model named {name!r}."
         close = difflib.get_close_matches(name, timm.list_models(), n=3)
-        raise FaceuqError(
-            f"timm has no model named {name!r}." + (f" Did you mean {', '.join(close)}?" if close else "")
-        )
+        if close:
+            message += f" Did you mean {', '.join(close)}?"
+        raise FaceuqError(message)
     try:
         config = timm.get_pretrained_cfg(name)
     except RuntimeError as error:
@@ -30,28 +35,42 @@ def timm_config(name: str) -> dict:
 def timm_preprocessing(name: str, crop: Crop) -> Preprocessing:
     """The scaling that the model's ImageNet weights expect."""
     config = timm_config(name)
-    mean, std = (tuple(255 * value for value in config.get(key, (0.5,) * 3)) for key in ("mean", "std"))
+    mean = tuple(255 * value for value in config.get("mean", _UNSTATED_SCALING))
+    std = tuple(255 * value for value in config.get("std", _UNSTATED_SCALING))
     return Preprocessing(crop, mean=mean, std=std)
 
 
 class TimmTrunk(Trunk):
-    def __init__(self, name: str, size: int, pretrained: bool = False) -> None:
-        import timm
+    """The timm model of this name, without its classifier, for faces of `size` pixels a side."""
 
+    def __init__(self, name: str, size: int, pretrained: bool = False) -> None:
         super().__init__()
-        config = timm_config(name)
-        options = {"img_size": size} if config.get("fixed_input_size") else {}
-        try:
-            self.model = timm.create_model(name, pretrained=pretrained, num_classes=0, **options)
-        except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
-            remedy = "Check the connection to huggingface.co, or set model.pretrained=false." if pretrained else ""
-            raise FaceuqError(f"timm could not make {name} for {size}-pixel faces ({error}). {remedy}") from error
-        known = dict(self.model.named_modules())
-        levels = [level for level in getattr(self.model, "feature_info", []) if level["module"] in known]
-        self.stages = {f"model.{level['module']}": level["num_chs"] for level in levels[:: max(1, len(levels) // 4)]}
+        self.model = _create_model(name, size, pretrained)
+        self.stages = {f"model.{module}": channels for module, channels in _stages(self.model).items()}
+        self.eval()  # so that the blank image leaves no trace in the batch norms
         with torch.no_grad():
-            self.width = self.eval()(torch.zeros(1, 3, size, size)).shape[1]
+            self.width = self(torch.zeros(1, 3, size, size)).shape[1]
         self.train()
 
     def forward(self, pixels: Tensor) -> Tensor:
+        """The pooled features, which the model's classifier would read."""
         return self.model(pixels).flatten(1)
+
+
+def _create_model(name: str, size: int, pretrained: bool) -> nn.Module:
+    import timm
+
+    options = {"img_size": size} if timm_config(name).get("fixed_input_size") else {}
+    try:
+        return timm.create_model(name, pretrained=pretrained, num_classes=0, **options)
+    except Exception as error:  # the hub client raises its HTTP library's errors as well as its own
+        remedy = "Check the connection to huggingface.co, or set model.pretrained=false." if pretrained else ""
+        raise FaceuqError(f"timm could not make {name} for {size}-pixel faces ({error}). {remedy}") from error
+
+
+def _stages(model: nn.Module) -> dict[str, int]:
+    """The names and channels of evenly spaced feature levels, out of those that timm lists."""
+    modules = dict(model.named_modules())
+    levels = [level for level in getattr(model, "feature_info", []) if level["module"] in modules]
+    step = max(1, len(levels) // _STAGES)
+    return {level["module"]: level["num_chs"] for level in levels[::step]}
