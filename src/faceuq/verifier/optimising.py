@@ -5,11 +5,13 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+_WARM_UP = 0.1  # the share of the steps in which the learning rate rises
+
 
 def optimise(network: nn.Module, loss: Callable[[int], Tensor], steps: int, lr: float, weight_decay: float) -> None:
-    """Leaves the network in evaluation mode, with no gradients."""
+    """Minimise `loss(step)` with AdamW. The network is left in evaluation mode, with no gradients."""
     optimizer = torch.optim.AdamW(network.parameters(), lr, weight_decay=weight_decay, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, lr, total_steps=steps, pct_start=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, lr, total_steps=steps, pct_start=_WARM_UP)
     network.train()
     for step in range(steps):
         optimizer.zero_grad()
@@ -20,6 +22,7 @@ def optimise(network: nn.Module, loss: Callable[[int], Tensor], steps: int, lr: 
 
 
 def draw(weights: Tensor, count: int) -> Tensor:
-    """Positions drawn with replacement. `torch.multinomial` stops at 2^24 of them."""
+    """Draw positions in proportion to their weights, with replacement. `torch.multinomial` stops at 2^24 weights."""
     totals = weights.double().cumsum(0)
-    return torch.searchsorted(totals, torch.rand(count, dtype=torch.float64) * totals[-1]).clamp_(max=len(weights) - 1)
+    points = torch.rand(count, dtype=torch.float64) * totals[-1]
+    return torch.searchsorted(totals, points).clamp_(max=len(weights) - 1)
