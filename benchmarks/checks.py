@@ -15,7 +15,7 @@ from .harness import Inputs, Row, apart, timed
 def _evaluate(arguments: list[str]) -> tuple[float, float]:
     """The seconds of an evaluation after its imports, and those of its checks. They are too few to see in two runs."""
     from faceuq.cli import scripts
-    from faceuq.workflows import comparing
+    from faceuq.pipeline.checking import Checker
 
     spent = []
 
@@ -27,9 +27,9 @@ def _evaluate(arguments: list[str]) -> tuple[float, float]:
 
         return call
 
-    checks = {name: clocked(getattr(comparing, name)) for name in ("check_inputs", "check_measured")}
+    checks = {name: clocked(getattr(Checker, name)) for name in ("before_measuring", "before_analysing")}
     sys.argv[1:] = arguments
-    with mock.patch.multiple(comparing, **checks), redirect_stdout(StringIO()):  # type: ignore[call-overload]
+    with mock.patch.multiple(Checker, **checks), redirect_stdout(StringIO()):  # type: ignore[call-overload]
         return timed(scripts.evaluate)[0], sum(spent)
 
 

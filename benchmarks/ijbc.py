@@ -1,49 +1,56 @@
 """`evaluate.py` as a whole, at both of IJB-C's sizes."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 
-from faceuq.io.cache import CachedColumn
 from faceuq.networks.recognizer import Blueprint, Recognizer
+from faceuq.pipeline.store import MeasurementStore
 
 from .generated import FACES, SET_FACES, covariate_protocol, set_protocol
 from .harness import Inputs, Row, apart
 from .processes import run
 
+_FACES_PER_PART = 16_000  # about what the cache writer stores at a time
 
-def fill_cache(columns: Mapping[str, CachedColumn], folder: str) -> None:
+
+def fill_cache(store: MeasurementStore, folder: str) -> None:
     """Stands in for the cache writer once, to store generated results for images that are never decoded."""
-    embeddings, quality = (np.load(Path(folder, f"{name}.npy")) for name in ("embeddings", "quality"))
-    special = {"embeddings": embeddings, "status": np.zeros(len(quality), np.int64), "photo": np.arange(len(quality))}
-    for name, column in columns.items():
-        values = (
-            np.abs(embeddings[::-1]) * (1.2 - quality[:, None]) / 100 if name == "std" else special.get(name, quality)
-        )
-        for rows in (
-            []
-            if name == "failure" or column.found.all()
-            else np.array_split(np.arange(len(quality)), len(quality) // 16_000)
-        ):
-            column.add(rows, values[rows])
+    embeddings = np.load(Path(folder, "embeddings.npy"))
+    quality = np.load(Path(folder, "quality.npy"))
+    rows = np.arange(len(quality))
+    known = {"embeddings": embeddings, "status": np.zeros_like(rows), "photo": rows}
+    if "std" in store.columns:
+        known["std"] = np.abs(embeddings[::-1]) * (1.2 - quality[:, None]) / 100  # wider for poorer faces
+    for name, column in store.columns.items():
+        if not column.found.all():
+            for part in np.array_split(rows, len(rows) // _FACES_PER_PART):
+                column.add(part, known.get(name, quality)[part])
     sys.exit()
 
 
+def _touch_images(folder: Path, count: int) -> None:
+    """Empty files, whose names and times the cache looks at."""
+    if not (folder / f"{count}.jpg").exists():
+        folder.mkdir(exist_ok=True)
+        for number in range(1, count + 1):
+            (folder / f"{number}.jpg").touch()
+
+
 def ijbc(inputs: Inputs) -> Iterator[Row]:
+    """Time both protocols, with every face in the cache."""
     root = inputs.root
-    if not (weights := root / "recognizer.safetensors").exists():
+    weights = root / "recognizer.safetensors"
+    if not weights.exists():
         Recognizer(Blueprint("arcface", "18")).save(weights)
     for protocol, write, images, count in (
         ("sets", set_protocol, "loose_crop", SET_FACES),
         ("covariate", covariate_protocol, "images", FACES),
     ):
         folder = apart(write, root)[0]
-        if not (folder / images / f"{count}.jpg").exists():
-            (folder / images).mkdir(exist_ok=True)
-            for at in range(count):
-                (folder / images / f"{at + 1}.jpg").touch()
+        _touch_images(folder / images, count)
         options = [
             "evaluate.py",
             "data=ijbc",

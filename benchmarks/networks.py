@@ -18,11 +18,12 @@ from torch.utils.data import DataLoader, Dataset
 import faceuq
 from faceuq._compute.kernels import best_device
 from faceuq.datamodules import Folders
-from faceuq.estimators import Observer
+from faceuq.estimators import Observation, Observer
 from faceuq.estimators.dropout import Dropout
+from faceuq.estimators.measuring import Measurer
 from faceuq.networks.recognizer import Blueprint, Recognizer
 from faceuq.records import Array
-from faceuq.verifier.probe import Probe
+from faceuq.verifier.stage_probe import StageProbe
 
 from .generated import DIMENSIONS, drawn_faces
 from .harness import Inputs, Row, apart, in_turns, process, timed
@@ -98,8 +99,8 @@ class _SpreadSeconds(NamedTuple):
 def _spread(kind: str) -> _SpreadSeconds:
     observer = Observer(_recognizer("arcface", "100"), Dropout(kind=kind))
     images = {observer.crop: _images(_SPREAD_FACES)}
-    embedding_seconds, _ = timed(lambda: observer(images).embeddings, repeats=2)
-    faces = observer(images)
+    embedding_seconds, _ = timed(lambda: Observation(observer, images).embeddings, repeats=2)
+    faces = Observation(observer, images)
     features = faces.features
     layer = faces.layer
 
@@ -182,13 +183,12 @@ def _onnx_runtime(recognizer: Recognizer, folder: Path) -> Batches:
 def _faceuq(recognizer: Recognizer, folder: Path, fast: bool) -> Batches:
     import pytorch_lightning as pl
 
-    from faceuq.estimators.builtin import Reading
     from faceuq.lightning_modules import MCDropoutEvaluator
 
     logging.disable(logging.INFO)
-    module = MCDropoutEvaluator(Observer(recognizer, fast=fast), {"embeddings": Reading("embeddings")})
+    module = MCDropoutEvaluator(Measurer(Observer(recognizer, fast=fast), ["embeddings"]))
     trainer, data = pl.Trainer(devices=1, logger=False, enable_progress_bar=False), Folders(folder)
-    return lambda: [batch["embeddings"] for batch in trainer.predict(module, data)]  # type: ignore[union-attr,call-overload]
+    return lambda: [torch.from_numpy(batch.embeddings) for batch in trainer.predict(module, data)]  # type: ignore[union-attr]
 
 
 _WAYS: dict[str, Callable[[Recognizer, Path], Batches]] = {
@@ -270,8 +270,8 @@ def embedding(inputs: Inputs) -> Iterator[Row]:
 @torch.no_grad()
 def _probe(family: str, variant: str, count: int) -> list[float]:
     observer, images = Observer(_recognizer(family, variant)), _images(count)
-    observe = partial(observer, {observer.crop: images})
-    network = Probe(observe(stages=True).stages.shape[1], 512, 512, 16).to(images.device).eval()
+    observe = partial(Observation, observer, {observer.crop: images})
+    network = StageProbe(observe(stages=True).stages.shape[1], 512, 512, 16).to(images.device).eval()
     return in_turns([lambda: observe().embeddings, lambda: network(observe(stages=True))], 40)
 
 

@@ -84,8 +84,8 @@ def test_two_processes_give_one_processs_result_on_an_odd_number_of_faces(tmp_pa
 def embedded(monkeypatch):
     """The number of faces in each pass through a recogniser, apart from those of the checks."""
     sizes, original = [], Observation._run_trunk
-    monkeypatch.setattr("faceuq.workflows.checking.better_variant", lambda *_, **__: None)
-    monkeypatch.setattr("faceuq.workflows.checking.refuse_strays", lambda *_: None)
+    monkeypatch.setattr("faceuq.pipeline.checking.better_variant", lambda *_, **__: None)
+    monkeypatch.setattr("faceuq.pipeline.checking.refuse_strays", lambda *_: None)
     monkeypatch.setattr(
         Observation,
         "_run_trunk",

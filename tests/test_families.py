@@ -16,7 +16,7 @@ from test_recognizers import IMAGES, assert_same_direction, prefixed
 from torch import nn
 
 from faceuq import FaceuqError, load_recognizer
-from faceuq.estimators import Observer
+from faceuq.estimators import Observation, Observer
 from faceuq.estimators.dropout import Dropout
 from faceuq.imaging.decoding import decode
 from faceuq.io.formats import read_safetensors, save_weights
@@ -70,7 +70,7 @@ def example(project):
 def test_the_example_gives_its_own_networks_embeddings(project, example, tmp_path):
     network = nn.ModuleDict({"module": sys.modules["my_family"].MyNet()}).eval()
     network.load_state_dict(torch.load(project / "mynet.pth")["state_dict"])
-    faces = Observer(example)({example.crop: SMALL}, stages=True)
+    faces = Observation(Observer(example), {example.crop: SMALL}, stages=True)
     assert_same_direction(example(SMALL), network.module(PIXELS))
     assert_same_direction(faces.embeddings, network.module(PIXELS))
     assert faces.stages.shape == (3, 3 * (16 + 32))
@@ -82,7 +82,7 @@ def test_the_example_gives_its_own_networks_embeddings(project, example, tmp_pat
 
 def test_the_closed_form_agrees_with_sampling_and_the_stages_add_spread(example):
     def spread(**settings):
-        return Observer(example, Dropout(passes=400, **settings))({example.crop: SMALL}).std.mean().item()
+        return Observation(Observer(example, Dropout(passes=400, **settings)), {example.crop: SMALL}).std.mean().item()
 
     assert spread(mode="last_layer") == pytest.approx(spread(), rel=0.1)
     assert spread(mode="network", stage_rate=0.3) > 1.2 * spread()
@@ -208,7 +208,7 @@ def tokens(tmp_path):
 def test_a_transformer_with_an_unusual_head_loads_and_is_saved(tokens, tmp_path):
     load_recognizer("tokens", tmp_path, family=TokenFamily()).save(tmp_path / "recognizer.safetensors")
     recognizer = load_recognizer("trained", tmp_path)
-    faces = Observer(recognizer)({recognizer.crop: SMALL}, stages=True)
+    faces = Observation(Observer(recognizer), {recognizer.crop: SMALL}, stages=True)
     torch.testing.assert_close(faces.embeddings, tokens(PIXELS)[0], atol=1e-4, rtol=1e-4)
     assert faces.stages.shape == (3, 3 * (8 + 8))
     assert recognizer.trunk.multiplications(32) > 0

@@ -9,6 +9,7 @@ from faceuq.metrics import error_rate_interval
 from faceuq.metrics.functional.bootstrap import PeopleBootstrap
 from faceuq.metrics.functional.reject import fixed_curve
 from faceuq.pairs.protocols import make_pairs
+from faceuq.report.policy import shortfalls
 from faceuq.verifier.policy import Policy
 
 MATED_SD, NON_MATED_SD = np.sqrt(0.6**2 + 2 * 0.4**2 + 0.6**2), np.sqrt(2 * 0.25**2 + 0.4**2 + 0.8**2)
@@ -87,5 +88,5 @@ def test_the_policy_says_when_the_data_cannot_support_it():
     scores, mated, who, _ = simulate(0, people=20)
     policy = Policy.fit(*map(torch.tensor, (scores + 50 * mated, mated, who)), max_fmr=1e-3, max_fnmr=0.5, level=0.95)
     assert policy.accept.threshold is None
-    assert "cannot support" in policy.shortfalls()[0]
+    assert "cannot support" in shortfalls(policy)[0].text
     assert 2 not in policy.decide(torch.tensor([1e9]))

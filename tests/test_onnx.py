@@ -10,7 +10,7 @@ from test_recognizers import IMAGES, RGB, assert_same_direction
 from torch import nn
 
 from faceuq import FaceuqError, load_recognizer
-from faceuq.estimators import Observer
+from faceuq.estimators import Observation, Observer
 from faceuq.imaging.crops import Crop
 from faceuq.io import hub
 from faceuq.networks.onnx_session import providers
@@ -50,7 +50,8 @@ def test_an_onnx_export_gives_the_same_embeddings_and_spread(tmp_path, backbone,
     loaded = load_recognizer("onnx", export(original.eval(), tmp_path / "m.onnx", scales, normalises, any_batch))
     loaded.save(tmp_path / "recognizer.safetensors")
     expected, actual = (
-        Observer(each)({Crop(): IMAGES}, stages=True) for each in (original, load_recognizer("trained", tmp_path))
+        Observation(Observer(each), {Crop(): IMAGES}, stages=True)
+        for each in (original, load_recognizer("trained", tmp_path))
     )
     torch.testing.assert_close(actual.embeddings, expected.embeddings, atol=1e-4, rtol=1e-4)
     torch.testing.assert_close(actual.std, expected.std, atol=1e-5, rtol=1e-3)

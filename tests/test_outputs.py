@@ -137,7 +137,7 @@ def test_a_verifier_is_replaced_around_the_users_files(tmp_path, verifier, score
         "seen.json",
         "calibrator.safetensors",
     }
-    assert Verifier.load(out).parts.probe is None
+    assert Verifier.load(out).model.population["data"] == "scores"
 
 
 @pytest.mark.parametrize("released", [False, True])
@@ -180,7 +180,7 @@ def test_a_full_disk_leaves_the_old_result(out, data, monkeypatch):
         raise OSError(errno.ENOSPC, "No space")
 
     before = contents(out)
-    monkeypatch.setattr("faceuq.workflows.evaluation.write_page", full)
+    monkeypatch.setattr("faceuq.report.evaluation.write_page", full)
     with pytest.raises(SystemExit, match="Free some space"):
         evaluate(out, *data, "overwrite=true")
     assert contents(out) == before

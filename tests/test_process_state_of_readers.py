@@ -1,10 +1,8 @@
 """Reading tables and images, and degrading faces, changes no setting of the program that does it."""
 
-import csv
 import io
 import os
 import pickle
-import random
 import subprocess
 import sys
 
@@ -17,8 +15,6 @@ from PIL import Image
 from faceuq import FaceuqError, limits
 from faceuq.datamodules import Degradation, Scores
 from faceuq.imaging.decoding import UnusableImage, decode
-from faceuq.io.cells import split_cells
-from faceuq.io.lines import SEPARATORS
 from faceuq.records import Status
 
 HOST_PROGRAM = """
@@ -108,22 +104,6 @@ def test_a_cell_may_fill_the_longest_line(tmp_path, quoted):
     assert dataset.faces.attributes["group"][0].as_py() == group
     with pytest.raises(FaceuqError, match="longer than the limit"):
         Scores(scores_with_group(tmp_path / "longer.csv", "a" * limits.LINE_BYTES)).read()
-
-
-@pytest.mark.parametrize("separator", SEPARATORS)
-def test_cells_are_split_as_the_csv_module_splits_them(separator):
-    rng = random.Random(0)
-    for _ in range(5000):
-        row = "".join(rng.choices(['"', '"', separator, separator, " ", ",", "a", "\n"], k=rng.randint(1, 10)))
-        if row.endswith("\n") or ('"' not in row and separator == " "):
-            continue  # no line ends in a break, and plain words are split at white space
-        cells = split_cells(row, separator)
-        try:
-            (expected,) = csv.reader([row], delimiter=separator, skipinitialspace=True)
-        except csv.Error:
-            assert cells is None, row
-        else:
-            assert [cell.strip() for cell in cells] == [cell.strip() for cell in expected], row
 
 
 def test_heic_has_the_limit_and_the_errors_of_other_formats(monkeypatch):

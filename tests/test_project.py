@@ -16,7 +16,6 @@ from test_onnx import export
 from faceuq import load_recognizer
 
 OUTER = ("lightning_modules", "datamodules", "callbacks")
-FRAMEWORKS = {"pytorch_lightning", "hydra", "omegaconf", "wandb"}
 
 
 def imports(file):
@@ -30,7 +29,8 @@ def imports(file):
             yield from (".".join(filter(None, [*base, alias.name])) for alias in node.names)
 
 
-def test_the_import_rule():
+def test_nothing_imports_the_outer_folders():
+    """import-linter checks the layers, but cannot see these folders under their installed names."""
     files = [file for folder in ("src/faceuq", *OUTER) for file in (ROOT / folder).glob("**/*.py")]
     assert len(files) > 50
     for file in files:
@@ -38,8 +38,6 @@ def test_the_import_rule():
         assert not [
             name for name in names if name[0] in OUTER or (name[0] == "faceuq" and name[1] in set(OUTER) - {home})
         ], file
-        if home == "src" and file.parent.name not in ("workflows", "cli"):
-            assert not [name for name in names if name[0] in FRAMEWORKS or name[:2] == ["faceuq", "workflows"]], file
 
 
 def test_the_wheel_is_complete_and_runs_from_an_empty_folder(tmp_path, faces, recognizer):
@@ -103,9 +101,9 @@ def test_every_documented_command_is_understood(words, monkeypatch, tmp_path):
     for target in (
         "workflows.training.train",
         "workflows.evaluation.evaluate",
-        "cli.photographs.verify",
-        "cli.photographs.rank",
-        "report.comparison.compare",
+        "cli.verify.run",
+        "cli.rank.run",
+        "cli.compare.write_comparison",
     ):
         monkeypatch.setattr(f"faceuq.{target}", lambda *arguments, **_: reached.append(arguments))
     run(*words)

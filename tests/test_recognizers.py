@@ -14,7 +14,7 @@ from torch import nn
 from faceuq import FaceuqError, load_recognizer
 from faceuq._compute.inference import frozen
 from faceuq._compute.precision import precision
-from faceuq.estimators import Observer
+from faceuq.estimators import Observation, Observer
 from faceuq.imaging.crops import Crop
 from faceuq.io.formats import read_safetensors, save_weights
 from faceuq.networks.preprocessing import Preprocessing
@@ -134,7 +134,7 @@ def test_each_family_gives_its_reference_embeddings_and_no_other_takes_its_file(
     torch.save(wrap(weights), file := tmp_path / f"{name}.pth", _use_new_zipfile_serialization=name != "magface")
     recognizer = load_recognizer(name, tmp_path)
     assert_same_direction(recognizer(IMAGES), expected)
-    assert_same_direction(Observer(recognizer)({recognizer.crop: IMAGES}).embeddings, expected)
+    assert_same_direction(Observation(Observer(recognizer), {recognizer.crop: IMAGES}).embeddings, expected)
     recognizer.save(tmp_path / "own.safetensors")
     assert load_recognizer("trained", tmp_path / "own.safetensors").fingerprint() == recognizer.fingerprint()
     for other in {*CHECKPOINTS, "trained", "vggface2_resnet50"} - {name}:
@@ -180,7 +180,7 @@ def test_any_timm_model_loads_and_has_stages(tmp_path, backbone):
     model = timm.create_model(backbone, num_classes=24, **{"img_size": 112} if "vit" in backbone else {}).eval()
     save_file(model.state_dict(), tmp_path / "timm.safetensors")
     recognizer = load_recognizer("timm", tmp_path, backbone=backbone, bgr=True, mean=0, std=255)
-    faces = Observer(recognizer)({recognizer.crop: IMAGES}, stages=True)
+    faces = Observation(Observer(recognizer), {recognizer.crop: IMAGES}, stages=True)
     assert_same_direction(faces.embeddings, model(RGB.flip(1) / 255))
     assert faces.stages.shape == (3, 3 * sum(recognizer.trunk.stages.values()))
 

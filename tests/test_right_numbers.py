@@ -19,11 +19,11 @@ from test_recognizers import CHECKPOINTS, Weights
 import faceuq
 from faceuq import FaceuqError, Verifier, metrics
 from faceuq.datamodules import IJB, Degradation
-from faceuq.evaluation.ranking import Contest
 from faceuq.lightning_modules import FaceClassifier
 from faceuq.metrics.functional.bootstrap import Estimate
 from faceuq.pairs.protocols import make_pairs
-from faceuq.report.page import percent, percent_interval
+from faceuq.report.sections.contests import difference
+from faceuq.report.wording import percent, percent_interval
 from faceuq.verifier import cross_fitting
 from faceuq.workflows.devices import SyncBatchNorm, trainer_options
 
@@ -98,12 +98,7 @@ def test_a_few_errors_settle_nothing(tmp_path, capsys):
     ],
 )
 def test_a_verdict_agrees_with_its_p_value(gap, noise, words):
-    contest = Contest(torch.arange(100) < 50, None, 0)
-    contest.estimates = {
-        "a": Estimate(gap, gap + noise * torch.linspace(-2, 2, 1000)),
-        "b": Estimate(0, torch.zeros(1000)),
-    }
-    assert contest.difference("a", "b")[1] == words
+    assert difference(Estimate(gap, gap + noise * torch.linspace(-2, 2, 1000))).verb == words
 
 
 def test_no_share_is_rounded_to_nothing_or_everything():
@@ -183,13 +178,13 @@ def test_a_verifier_is_fitted_on_the_listed_pairs_by_probes_that_saw_neither_per
     rows = [f"{name(who, 0)},{name(who + shift, 1)},{int(not shift)}" for who in range(100) for shift in range(6)]
     listing = write_lines(tmp_path / "p.csv", "reference,probe,mated", *rows)
     data = ["data=pairs", f"data.pairs={listing}", f"data.root={train_faces}", *recognizer]
-    fitted_on, fit = [], cross_fitting.Probe.fit
+    fitted_on, fit = [], cross_fitting.StageProbe.fit
 
     def remembering(views, *options):
         fitted_on.append(len(views.person.unique()))
         return fit(views, *options)
 
-    with mock.patch.object(cross_fitting.Probe, "fit", remembering):
+    with mock.patch.object(cross_fitting.StageProbe, "fit", remembering):
         run(
             "train",
             "experiment=confidence",
@@ -201,7 +196,7 @@ def test_a_verifier_is_fitted_on_the_listed_pairs_by_probes_that_saw_neither_per
         )
     assert re.search(r" mated +100 .*\n non-mated +500 ", capsys.readouterr().out)
     assert fitted_on == [75] * 4 + [50] * 6 + [100]
-    assert Verifier.load(tmp_path).parts.settings.prior == pytest.approx(1 / 6)
+    assert Verifier.load(tmp_path).model.prior == pytest.approx(1 / 6)
 
 
 @pytest.mark.parametrize("kind", ["trained", "onnx"])
@@ -222,9 +217,9 @@ def test_a_fit_depends_on_the_networks_size_and_not_on_the_clock(tmp_path, train
     clock = time.perf_counter
     monkeypatch.setattr(time, "perf_counter", lambda: 100 * clock())
     run("train", *options, f"output_dir={tmp_path / 'busy'}")
-    idle, busy = (Verifier.load(tmp_path / name).parts for name in ("idle", "busy"))
+    idle, busy = (Verifier.load(tmp_path / name).model for name in ("idle", "busy"))
     assert idle.hashes == busy.hashes
-    assert idle.settings.population["faces"] == 200
+    assert idle.population["faces"] == 200
 
 
 def test_synchronised_batch_norm_keeps_timms_activations():

@@ -11,7 +11,7 @@ from pytorch_lightning import Callback
 from safetensors.torch import load_file
 from wandb.proto.wandb_internal_pb2 import RunRecord
 
-from faceuq.estimators import Observer
+from faceuq.estimators import Observation
 from faceuq.estimators.teachers import Teachers
 from faceuq.lightning_modules import FaceClassifier
 from faceuq.networks.recognizer import Recognizer
@@ -95,21 +95,21 @@ def test_no_pair_is_scored_by_a_teacher_that_saw_the_person_and_stages_are_not_r
     tmp_path, train_faces, monkeypatch
 ):
     saw, scored, batches = {}, [], []
-    train, embed, observe = FaceClassifier.loss, Teachers.__call__, Observer.forward
+    train, embed, observe = FaceClassifier.loss, Teachers.__call__, Observation.__init__
 
     def loss(self, batch):
         saw.setdefault(self, set()).update(batch.person.tolist())
         return train(self, batch)
 
-    def forward(self, images, **options):
+    def observing(self, observer, images):
         batch, (seen,) = batches[-1], images.values()
-        own = (batch.images[self.crop][:, None] == seen).flatten(2).all(2).any(1)
-        scored.append((self.recognizer.fingerprint(), set(batch.person[own].tolist())))
-        return observe(self, images, **options)
+        own = (batch.images[observer.crop][:, None] == seen).flatten(2).all(2).any(1)
+        scored.append((observer.recognizer.fingerprint(), set(batch.person[own].tolist())))
+        observe(self, observer, images)
 
     monkeypatch.setattr(FaceClassifier, "loss", loss)
     monkeypatch.setattr(Teachers, "__call__", lambda self, batch: batches.append(batch) or embed(self, batch))
-    monkeypatch.setattr(Observer, "forward", forward)
+    monkeypatch.setattr(Observation, "__init__", observing)
     options = ["experiment=pcnet", *TINY, "budget.steps=12", f"data.root={train_faces}", f"output_dir={tmp_path}"]
     run("train", *options)
     trained_on = {module.recognizer.fingerprint(): people for module, people in saw.items()}

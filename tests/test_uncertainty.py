@@ -5,7 +5,7 @@ import torch.nn.functional as F
 
 import faceuq
 from faceuq.confidence.huber import propagated_confidence
-from faceuq.estimators import Observer, SerFiq
+from faceuq.estimators import Observation, Observer, SerFiq
 from faceuq.estimators.covariance import correlated_uncertainty
 from faceuq.estimators.dropout import Dropout
 from faceuq.estimators.last_layer import LastLayer
@@ -68,9 +68,9 @@ def network():
 @pytest.mark.parametrize("mode", ["closed_form", "last_layer", "network"])
 def test_a_faces_result_depends_on_neither_batch_nor_order(network, mode, kind):
     recognizer, images = network
-    observer = Observer(recognizer.train(), Dropout(mode, kind=kind, passes=5)).train()
-    together = observer({recognizer.crop: images})
-    apart = observer({recognizer.crop: images[[5, 2]]})
+    observer = Observer(recognizer.train(), Dropout(mode, kind=kind, passes=5))
+    together = Observation(observer, {recognizer.crop: images})
+    apart = Observation(observer, {recognizer.crop: images[[5, 2]]})
     torch.testing.assert_close(apart.std, together.std[[5, 2]], atol=1e-5, rtol=1e-3)
     torch.testing.assert_close(together.embeddings, recognizer.eval()(images), atol=1e-4, rtol=1e-3)
     assert (together.std > 0).all()
@@ -80,7 +80,9 @@ def test_a_faces_result_depends_on_neither_batch_nor_order(network, mode, kind):
 def test_the_modes_agree_and_sampling_the_network_adds_spread(network, mirror):
     recognizer, images = network
     closed, last, whole = (
-        Observer(recognizer, Dropout(mode, passes=passes, stage_rate=0.2), mirror)({recognizer.crop: images})
+        Observation(
+            Observer(recognizer, Dropout(mode, passes=passes, stage_rate=0.2), mirror), {recognizer.crop: images}
+        )
         for mode, passes in (("closed_form", 2), ("last_layer", 600), ("network", 15))
     )
     assert float((closed.std / last.std).mean()) == pytest.approx(1, abs=0.015)

@@ -18,7 +18,7 @@ from faceuq._compute.perceptron import perceptron
 from faceuq.io.hashing import file_sha256
 from faceuq.verifier import cross_fitting
 from faceuq.verifier.calibrator import Calibrator, Evidence
-from faceuq.verifier.probe import Probe
+from faceuq.verifier.stage_probe import StageProbe
 from faceuq.verifier.views import Views
 
 
@@ -94,15 +94,15 @@ def test_a_verifier_from_a_score_table_finds_the_true_ratio(tmp_path, capsys):
 def test_the_calibrator_sees_only_qualities_from_probes_that_never_saw_the_person(monkeypatch):
     person = torch.arange(120) // 3
     stages = torch.cat([person[None, :, None].float(), torch.randn(1, 120, 7)], dim=2)
-    fit, describe, described = Probe.fit.__func__, Probe.describe, []
+    fit, describe, described = StageProbe.fit.__func__, StageProbe.describe, []
 
     def remembering(cls, views, *options):
         (probe := fit(cls, views, *options)).people = set(views.person.tolist())
         return probe
 
-    monkeypatch.setattr(Probe, "fit", classmethod(remembering))
+    monkeypatch.setattr(StageProbe, "fit", classmethod(remembering))
     monkeypatch.setattr(
-        Probe,
+        StageProbe,
         "describe",
         lambda self, units, seen, gated: (
             described.append((self.people, set(seen[:, 0].tolist()))) or describe(self, units, seen, gated)

@@ -9,6 +9,14 @@ import torch
 
 _REDUCED = ("tf32", "bf16")  # each keeps ten bits or fewer of a product
 _FULL = "ieee"
+_INHERITED = "none"
+
+
+def _restore(backend: Any, setting: str) -> None:
+    """A backend that only followed torch's general setting must go on following it."""
+    backend.fp32_precision = _INHERITED
+    if backend.fp32_precision != setting:
+        backend.fp32_precision = setting
 
 
 class _FullFloat32:
@@ -36,7 +44,7 @@ class _FullFloat32:
             self._users -= 1
             if self._users == 0:
                 for backend, setting in reversed(self._changed):
-                    backend.fp32_precision = setting
+                    _restore(backend, setting)
                 self._changed.clear()
 
 

@@ -7,7 +7,7 @@ from torch import Tensor
 from .._compute.kernels import select
 from .._compute.sorting import at_ranks, reaching
 from ..confidence import Confidence, Propagated
-from ..metrics.comparisons import ConfidenceComparison
+from ..metrics.contests import ConfidenceComparison
 from ..metrics.functional.contest import EXTENT, GRID, Contest
 from ..metrics.rejection import DecisionRisk
 from .shapes import Density, Line

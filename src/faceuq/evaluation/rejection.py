@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from .._compute.kernels import select
-from ..metrics.comparisons import QualityComparison
+from ..metrics.contests import QualityComparison
 from ..metrics.functional.contest import GRID, Contest
 from ..metrics.functional.reject import RejectCurve
 from ..metrics.rejection import ErrorVsRejectCurve, TARAfterRejection

@@ -1,7 +1,9 @@
 """Text files as people save them: which lines count, and what separates their fields."""
 
+import csv
 import io
 import re
+import threading
 from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import islice
@@ -10,7 +12,6 @@ from typing import NamedTuple
 
 from .. import limits
 from ..errors import FaceuqError
-from .cells import split_cells
 from .text import NOT_TEXT, Text
 
 SPACES = " "  # as a separator, this stands for any run of white space
@@ -24,6 +25,19 @@ _QUOTED_CHARACTERS = 80  # of a line, in a message
 _BYTE_ORDER_MARK = "\ufeff"
 _OPENS_A_CELL = re.compile(r'(?:^|[\t;|,])"(?:[^"]|"")*\Z')
 _CLOSES_A_CELL = re.compile(r'(?:[^"]|"")*"(?=[\t;|,]|$)')
+
+_CELL_LIMIT = threading.Lock()
+
+
+def _split_cells(row: str, separator: str) -> list[str]:
+    """The csv module has one limit on a cell's length for the whole process, so it is put back at once."""
+    with _CELL_LIMIT:
+        before = csv.field_size_limit(max(csv.field_size_limit(), len(row)))
+        try:
+            (cells,) = csv.reader([row], delimiter=separator, skipinitialspace=True)
+        finally:
+            csv.field_size_limit(before)
+    return cells
 
 
 class Line(NamedTuple):
@@ -46,8 +60,9 @@ class Line(NamedTuple):
         """The line's cells without the spaces around them, and without the empty ones at the end."""
         if separator == SPACES and '"' not in self.text:
             return self.text.split()
-        cells = split_cells(self.text, separator)
-        if cells is None:  # a line break that is in quotes only under another separator
+        try:
+            cells = _split_cells(self.text, separator)
+        except csv.Error:  # a line break that is in quotes only under another separator
             return [self.text]
         fields = [cell.strip() for cell in cells]
         while fields and not fields[-1]:

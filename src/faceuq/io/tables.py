@@ -79,7 +79,7 @@ def _read_by_position(
     width = statistics.mode(len(row) for row in rows)
 
     names_after_index = schema.layout(width - 1)
-    if names_after_index and counts_up([row[0] for row in rows]):
+    if names_after_index and all(rows) and counts_up([row[0] for row in rows]):
         table = read_rows(text, body[0], separator, ["", *names_after_index], cell_type)
         counts_to_the_end = (np.diff(table.integers(0)) == 1).all()
         if counts_to_the_end:

@@ -13,7 +13,7 @@ from .functional.reject import decision_risk, error_vs_reject
 
 if TYPE_CHECKING:
     from .calibration import ECE, Cllr, MinCllr
-    from .comparisons import ConfidenceComparison, QualityComparison
+    from .contests import ConfidenceComparison, QualityComparison
     from .error_rates import DET, EER, FNMRAtFMR, FoldAccuracy, TARAtFAR
     from .rejection import DecisionRisk, ErrorVsReject, ErrorVsRejectCurve, TARAfterRejection
 
@@ -48,7 +48,7 @@ __getattr__ = exports(
     __name__,
     {
         "Cllr": ".calibration",
-        "ConfidenceComparison": ".comparisons",
+        "ConfidenceComparison": ".contests",
         "DET": ".error_rates",
         "DecisionRisk": ".rejection",
         "ECE": ".calibration",
@@ -58,7 +58,7 @@ __getattr__ = exports(
         "FNMRAtFMR": ".error_rates",
         "FoldAccuracy": ".error_rates",
         "MinCllr": ".calibration",
-        "QualityComparison": ".comparisons",
+        "QualityComparison": ".contests",
         "TARAfterRejection": ".rejection",
         "TARAtFAR": ".error_rates",
     },

@@ -22,7 +22,7 @@ from ..report.evaluation import Evaluation
 from ..report.subject import Subject
 from ..verifier.verifier import Verifier
 from .data import FaceData, check_arguments
-from .request import Request, named_estimators, refuse_without_images
+from .request import EvaluationRequest, named_estimators, refuse_without_images
 from .runner import Runner
 from .scoring import score
 
@@ -75,7 +75,7 @@ def evaluate(
     usual_estimators = {"embedding_norm": EmbeddingNorm(), "ser_fiq": SerFiq()}
     usual_confidences = {BASELINE: Intuitive(), "propagated": Propagated(chosen.alpha), "calibrated": Calibrated()}
     methods = {**usual_confidences, **(confidences or {})}
-    request = Request(
+    request = EvaluationRequest(
         data=data,
         recognizer=recognizer,
         verifier=verifier,
@@ -92,7 +92,7 @@ def evaluate(
     return present(run_evaluation(request, Runner(device, cache)))
 
 
-def run_evaluation(request: Request, runner: Runner) -> Evaluation | None:
+def run_evaluation(request: EvaluationRequest, runner: Runner) -> Evaluation | None:
     """None in every process but the leading one."""
     scored = score(request, runner)
     if scored is None:

@@ -15,7 +15,7 @@ from .data import FaceData
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class EvaluationRequest:
     """`faceuq.evaluate` explains the fields."""
 
     data: FaceData

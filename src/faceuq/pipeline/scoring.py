@@ -24,7 +24,7 @@ from ..verifier.model import PROBE_QUALITY, FaceModel, Model, ScoreModel
 from .checking import Checker, Inputs
 from .data import FaceData
 from .measuring import measure_faces
-from .request import Request
+from .request import EvaluationRequest
 from .runner import Runner
 
 FULL_COVARIANCE = "score_uncertainty_full"
@@ -52,14 +52,14 @@ class Scored:
     about: dict[str, str] = field(default_factory=dict)
 
 
-def score(request: Request, runner: Runner) -> Scored | None:
+def score(request: EvaluationRequest, runner: Runner) -> Scored | None:
     """None in every process but the leading one, once it has done its share of the faces."""
     if request.data.stored.has_images:
         return _from_images(request, runner)
     return _from_stored_values(request, runner)
 
 
-def _model(request: Request) -> Model | None:
+def _model(request: EvaluationRequest) -> Model | None:
     return request.verifier.model if request.verifier else None
 
 
@@ -67,7 +67,7 @@ def _noting(dataset: DataSet, *notes: str) -> DataSet:
     return replace(dataset, notes=(*dataset.notes, *notes))
 
 
-def _benchmark(request: Request, inputs: Inputs) -> DataSet:
+def _benchmark(request: EvaluationRequest, inputs: Inputs) -> DataSet:
     """The data set with its pairs, if they can be evaluated."""
     dataset = inputs.data.benchmark()
     mated = int(present(dataset.pairs).mated.sum())
@@ -79,7 +79,7 @@ def _benchmark(request: Request, inputs: Inputs) -> DataSet:
 
 
 def _pair_up(
-    request: Request, runner: Runner, inputs: Inputs, dataset: DataSet, measured: Measurements
+    request: EvaluationRequest, runner: Runner, inputs: Inputs, dataset: DataSet, measured: Measurements
 ) -> tuple[DataSet, PairTable]:
     """The data set with its measured qualities, and its checked pair table."""
     faces = replace(dataset.faces, qualities=dataset.faces.qualities | measured.qualities)
@@ -114,7 +114,7 @@ def _as_measured(embeddings: Array) -> Measurements:
     return without_unusable(Measurements(status, embeddings=embeddings, qualities=qualities))
 
 
-def _from_stored_values(request: Request, runner: Runner) -> Scored | None:
+def _from_stored_values(request: EvaluationRequest, runner: Runner) -> Scored | None:
     inputs = Checker(request.check_inputs, runner.cache).before_measuring(request.data, None)
     dataset = _benchmark(request, inputs)
     if not runner.leads:
@@ -128,7 +128,7 @@ def _from_stored_values(request: Request, runner: Runner) -> Scored | None:
     return Scored(inputs.data, dataset, _judged_by_score(_model(request), pairs), measured.status, about_embeddings())
 
 
-def _checked_inputs(request: Request, runner: Runner) -> Inputs:
+def _checked_inputs(request: EvaluationRequest, runner: Runner) -> Inputs:
     """With the recogniser that was named, or else the verifier's own."""
     checker = Checker(request.check_inputs, runner.cache)
     data, recognizer, model = request.data, request.recognizer, _model(request)
@@ -160,7 +160,7 @@ def _refuse_taken_names(estimators: Mapping[str, Estimator], faces: Faces) -> No
             raise FaceuqError(f"A quality cannot be named {name!r}, which is already in use. Choose another name.")
 
 
-def _measurer(request: Request, observer: Observer, dataset: DataSet) -> tuple[Measurer, list[str]]:
+def _measurer(request: EvaluationRequest, observer: Observer, dataset: DataSet) -> tuple[Measurer, list[str]]:
     """What must be measured for this protocol, and notes on what is left out."""
     _refuse_taken_names(request.estimators, dataset.faces)
     readings, qualities, notes = ["embeddings"], dict(request.estimators), []
@@ -198,7 +198,7 @@ def _judged(model: Model | None, dataset: DataSet, measured: Measurements, pairs
     return replace(pairs, judgement=judgement, notes=(*pairs.notes, *notes_on_doubts(judgement)))
 
 
-def _from_images(request: Request, runner: Runner) -> Scored | None:
+def _from_images(request: EvaluationRequest, runner: Runner) -> Scored | None:
     inputs = _checked_inputs(request, runner)
     data, observer, model = inputs.data, present(inputs.observer), _model(request)
     dataset = _benchmark(request, inputs)

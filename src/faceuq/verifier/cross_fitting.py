@@ -14,8 +14,8 @@ from ..pairs.protocols import IMPOSTORS, deal_people
 from ..pairs.table import PairTable
 from .calibrator import Calibrator, Evidence
 from .evidence import face_evidence, table_evidence
-from .probe import Probe
 from .recipe import FOLDS, LEAST_PEOPLE, Recipe
+from .stage_probe import StageProbe
 from .views import Views
 
 _NON_MATED = 600_000  # pairs that are drawn in all, where there are faces enough
@@ -94,7 +94,7 @@ def sample_from_views(views: Views, recipe: Recipe, seed: int) -> tuple[Sample, 
     parts, novelties = [], []
     for low, high in _held_out_folds(views, fold):
         held_out = (fold == low) | (fold == high)
-        probe = Probe.fit(views[~held_out], recipe.steps, recipe.appearance)
+        probe = StageProbe.fit(views[~held_out], recipe.steps, recipe.appearance)
         own, own_fold = views[held_out], fold[held_out]
         index, mated = own.pairs(impostors, seed)
         if low != high:  # the pairs within either fold have had their turn
@@ -107,7 +107,9 @@ def sample_from_views(views: Views, recipe: Recipe, seed: int) -> tuple[Sample, 
     return Sample.joined(parts), _MARGIN * familiar
 
 
-def _describe_pairs(probe: Probe, views: Views, fold: Tensor, index: Tensor, mated: Tensor) -> tuple[Sample, Tensor]:
+def _describe_pairs(
+    probe: StageProbe, views: Views, fold: Tensor, index: Tensor, mated: Tensor
+) -> tuple[Sample, Tensor]:
     """These pairs, and some of them again with degraded copies. Also the novelty of every view of every face."""
     units = views.units.flatten(0, 1)
     faces = probe.split(probe.describe(units, views.stages.flatten(0, 1), gated=False))

@@ -6,7 +6,7 @@ from .._compute.products import PairProducts
 from ..errors import FaceuqError
 from ..pairs.table import PairTable, per_side
 from .calibrator import Evidence
-from .probe import Description
+from .stage_probe import Description
 
 
 def face_evidence(index: Tensor, scores: Tensor, faces: Description, products: PairProducts | None = None) -> Evidence:

@@ -10,8 +10,8 @@ from ..metrics.functional.plausibility import check_scores
 from .calibrator import Calibrator
 from .cross_fitting import Sample, fit_calibrator, sample_from_views
 from .policy import Policy
-from .probe import Probe
 from .recipe import FOLDS, ErrorLimits, Recipe
+from .stage_probe import StageProbe
 from .views import Views
 
 log = logging.getLogger(__name__)
@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 class FittedProbe(NamedTuple):
     """The probe of all faces, with what the probes of the folds showed."""
 
-    probe: Probe
+    probe: StageProbe
     novelty_limit: float
     sample: Sample
 
@@ -45,7 +45,7 @@ def fit_probe(views: Views, non_faces: Tensor, recipe: Recipe, seed: int) -> Fit
     """`non_faces` holds the stages of images that show no aligned face."""
     log.info("Fitting the probe on %d folds of the people, and then on all.", FOLDS)
     sample, novelty_limit = sample_from_views(views, recipe, seed)
-    probe = Probe.fit(views, recipe.steps, recipe.appearance)
+    probe = StageProbe.fit(views, recipe.steps, recipe.appearance)
     probe.fit_gate(views.stages.flatten(0, 1), non_faces, recipe.steps)
     return FittedProbe(probe, novelty_limit, sample)
 

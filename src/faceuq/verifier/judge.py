@@ -15,7 +15,7 @@ from ..records import Array, Measurements, Status, present
 from .calibrator import Evidence
 from .evidence import face_evidence
 from .model import FaceModel, Model
-from .probe import Description
+from .stage_probe import Description
 
 _COPY_SCORE = 0.75  # a copy scores more, even if it is mirrored, shrunk or cut
 

@@ -12,8 +12,8 @@ from ..networks.recognizer import Recognizer
 from ..records import Measurements, present
 from .calibrator import Calibrator
 from .policy import Policy
-from .probe import Probe
 from .seen import Seen
+from .stage_probe import StageProbe
 
 PROBE_QUALITY = "probe"  # the name of a face model's own quality, among the estimators
 
@@ -45,7 +45,7 @@ class FaceModel(Model):
     quality: str | None = PROBE_QUALITY
     recognizer: Recognizer
     mirror: bool
-    probe: Probe
+    probe: StageProbe
     novelty_limit: float  # up to which a face is like those that it was fitted on
     detector: Path | None = None
 

@@ -14,8 +14,8 @@ from ..networks.recognizer import Recognizer
 from .calibrator import Calibrator
 from .model import FaceModel, Model, ScoreModel
 from .policy import Policy
-from .probe import Probe
 from .seen import Seen
+from .stage_probe import StageProbe
 
 MANIFEST = "verifier.json"
 _CALIBRATOR = "calibrator.safetensors"
@@ -109,7 +109,7 @@ def _read(folder: Path, manifest: dict[str, Any]) -> Model:
         **common,
         recognizer=recognizer,
         mirror=settings["mirror"],
-        probe=Probe.load(files[_PROBE]),
+        probe=StageProbe.load(files[_PROBE]),
         novelty_limit=settings["novelty_limit"],
         detector=files.get(_DETECTOR),
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ..pairs.protocols import make_pairs
+from ..pairs.protocols import different_photographs, make_pairs
 from .optimising import draw
 
 
@@ -47,7 +47,7 @@ class Views:
             mated = torch.from_numpy(made.mated)
         else:
             index, mated = self.listed
-        kept = self.photo[index[:, 0]] != self.photo[index[:, 1]]
+        kept = different_photographs(self.photo, index)
         if impostors <= 0:
             kept &= mated
         return index[kept], mated[kept]

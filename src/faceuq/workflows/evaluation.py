@@ -10,7 +10,7 @@ from ..evaluation.settings import Settings
 from ..io.ownership import evaluation_files
 from ..io.printing import printable
 from ..pipeline.evaluating import run_evaluation
-from ..pipeline.request import Request, named_estimators, refuse_without_images
+from ..pipeline.request import EvaluationRequest, named_estimators, refuse_without_images
 from ..report.evaluation import FILES, JOB
 from ..report.terminal import print_page
 from ..verifier.verifier import Verifier
@@ -40,7 +40,7 @@ def _entries(config: DictConfig, group: str) -> dict[str, Any]:
     return {name: entry for name, entry in entries.items() if entry is not None}
 
 
-def _request(run: Run) -> Request:
+def _request(run: Run) -> EvaluationRequest:
     config = run.config
     settings = Settings(**plain(config.evaluation))
     stored = run.data.stored
@@ -56,7 +56,7 @@ def _request(run: Run) -> Request:
     if config.magface:
         estimators["magface"] = MagFaceQuality(config.magface)
 
-    return Request(
+    return EvaluationRequest(
         data=run.data,
         recognizer=run.recognizer,
         verifier=verifier,

@@ -79,7 +79,7 @@ class _Reading(NamedTuple):
         return self.projection[:, :-1]
 
 
-class Probe(StoredNetwork, Estimator):
+class StageProbe(StoredNetwork, Estimator):
     """An estimator that gives each face a descriptor, which `split` takes apart.
 
     It reads `features` pooled statistics of the recogniser's stages, and keeps `components` principal components of
@@ -182,7 +182,7 @@ class Probe(StoredNetwork, Estimator):
         return reading.components - _powers(reading.quality) @ self.trend
 
     @classmethod
-    def fit(cls, views: Views, steps: int, appearance: int) -> "Probe":
+    def fit(cls, views: Views, steps: int, appearance: int) -> "StageProbe":
         """Fit all but the gate: the quality in `steps` steps, the novelty, and up to `appearance` discriminants."""
         units = views.units.flatten(0, 1)
         stages = views.stages.flatten(0, 1)
