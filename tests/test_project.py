@@ -9,11 +9,17 @@ import subprocess
 import sys
 import zipfile
 
+import numpy as np
+import pyarrow.parquet as pq
 import pytest
-from helpers import QUIET, ROOT, TINY, metrics_of, run
+import torch
+from helpers import QUIET, ROOT, TINY, evaluate, metrics_of, run
 from test_onnx import export
 
-from faceuq import load_recognizer
+import faceuq
+from faceuq import FaceuqError, load_recognizer, metrics
+from faceuq.datamodules import Folders
+from faceuq.imaging.decoding import decode
 
 OUTER = ("lightning_modules", "datamodules", "callbacks")
 
@@ -82,6 +88,11 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
+def named_files(page):
+    """The blocks of code that a page gives a file's name."""
+    return dict(re.findall(r"In\s`([\w/.]+)`:\n\n```\w+\n(.*?)```", (ROOT / page).read_text(), re.DOTALL))
+
+
 def commands(page):
     lines = (line for block in blocks(page, "sh") for line in block.replace("\\\n", " ").splitlines())
     for words in (shlex.split(line, comments=True) for line in lines):
@@ -94,7 +105,10 @@ def commands(page):
 PAGES = ["README.md", *(f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*.md")))]
 
 
-@pytest.mark.parametrize("words", [words for page in PAGES for words in commands(page)], ids=" ".join)
+DOCUMENTED = [words for page in PAGES for words in commands(page) if "--config-dir" not in words]  # those run below
+
+
+@pytest.mark.parametrize("words", DOCUMENTED, ids=" ".join)
 def test_every_documented_command_is_understood(words, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     reached = []
@@ -127,27 +141,60 @@ def workspace(tmp_path, monkeypatch, trained, verifier, train_faces, faces):
         shutil.copy(faces / f"generated_test_0000/0{at}.jpg", name)
     for name in ("model.onnx", "other.onnx"):
         export(load_recognizer("trained", trained), name)
-    (tmp_path / "my_quality.py").write_text(blocks("docs/extending.md", "python")[0])
+    for name, content in named_files("docs/extending.md").items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content)
+
+
+def run_the_commands(page):
+    """As they are written, but with less training."""
+    for script, *words in commands(page):
+        if script == "faceuq":
+            extra = []
+        elif script == "evaluate":
+            extra = QUIET
+        elif "experiment=confidence" in words:
+            extra = [*QUIET, "confidence.steps=30", "confidence.copies=1"]
+        else:
+            extra = [*TINY[1:], "budget.pretrained=false", "budget.teacher_steps=4", "budget.steps=60"]
+        run(script, *(word for word in words if word != "budget=small"), *extra)
 
 
 def test_the_tasks_run_as_written(tmp_path, workspace):
-    smaller = {
-        "confidence": ["confidence.steps=30", "confidence.copies=1"],
-        "other": [*TINY[1:], "budget.pretrained=false", "budget.teacher_steps=4"],
-    }
-    for script, *words in commands("docs/tasks.md"):
-        extra = (
-            []
-            if script == "faceuq"
-            else (
-                QUIET
-                if script == "evaluate"
-                else [*QUIET, *smaller["confidence" if "experiment=confidence" in words else "other"]]
-            )
-        )
-        run(script, *(word for word in words if word != "budget=small"), *extra)
+    run_the_commands("docs/tasks.md")
     assert "sharpness" in (tmp_path / "out/sweep/comparison/pauc.tex").read_text()
     assert "review" in metrics_of(tmp_path / "out/check")["policy"]
+
+
+def test_the_plug_ins_run_as_written(tmp_path, workspace):
+    run_the_commands("docs/extending.md")
+    assert "sharpness" in metrics_of(tmp_path / "out/sharpness")["pauc"]
+
+    faces = pq.read_table(tmp_path / "out/mean_score/faces.parquet").to_pandas().set_index("file")
+    pairs = pq.read_table(tmp_path / "out/mean_score/pairs.parquet").to_pandas().query("mated")
+    lower = np.minimum(*(faces.mean_score[pairs[side].astype(str)].to_numpy() for side in ("reference", "probe")))
+    assert np.corrcoef(lower, pairs.score)[0, 1] > 0.15
+
+    results = metrics_of(tmp_path / "out/quality_aware")
+    assert list(results["decision_risk"]) == ["intuitive", "propagated", "quality_aware", "random", "oracle"]
+    pairs = pq.read_table(tmp_path / "out/quality_aware/pairs.parquet").to_pandas()
+    risk = metrics.decision_risk(pairs.score, pairs.mated, pairs.quality_aware_confidence).relative_pauc()
+    assert results["decision_risk"]["quality_aware"] == risk != results["decision_risk"]["intuitive"]
+
+
+def test_the_example_of_gradients_gives_those_of_the_plain_network(tmp_path, workspace, trained, faces, recognizer):
+    from my_gradients import Steadiness
+
+    option = "+estimators.steady._target_=my_gradients.Steadiness"
+    evaluate(tmp_path / "out", "data=folders", f"data.root={faces}", *recognizer, option)
+    table = pq.read_table(tmp_path / "out/faces.parquet")
+    network = load_recognizer("trained", trained)
+    for name, quality in zip(table["file"].to_pylist()[:3], table["steady"].to_pylist(), strict=False):
+        pixels = torch.tensor(decode((faces / name).read_bytes()))[None].float().requires_grad_()
+        network(pixels).norm().backward()
+        assert quality == pytest.approx(-float(pixels.grad.abs().mean()), rel=1e-3)
+    with pytest.raises(FaceuqError, match="needs gradients"):
+        faceuq.evaluate(Folders(faces), load_recognizer("onnx", "model.onnx"), estimators={"steady": Steadiness()})
 
 
 def test_the_python_examples_run_as_written(workspace):
@@ -156,3 +203,5 @@ def test_the_python_examples_run_as_written(workspace):
         exec(block, names)
     assert 0 < names["point"].fnmr < 1
     assert names["result"].decision in ("accept", "review", "reject")
+    assert names["evaluation"].metrics == metrics_of("out/python")
+    assert list(names["comparison"].metrics) == ["with a verifier", "onnx"]

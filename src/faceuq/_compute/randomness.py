@@ -1,9 +1,14 @@
 """Seeded work that leaves the program's own random numbers as they were."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import torch
+
+
+def undisturbed() -> AbstractContextManager[None]:
+    """What torch draws on the CPU inside the block, such as weights that are then replaced, is drawn again after it."""
+    return torch.random.fork_rng(devices=[])
 
 
 @contextmanager

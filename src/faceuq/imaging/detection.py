@@ -1,6 +1,8 @@
 """Finding faces with OpenCV's YuNet."""
 
-from contextlib import suppress
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -42,6 +44,21 @@ _CORNER_DISCOUNT = 8  # a face in the very corner counts as 1 / (1 + 8) of its a
 
 _RIVAL_AREA = 1 / 3  # of the main face's, for a face that is wholly in the picture
 _RIVAL_PROMINENCE = 0.5  # of the main face's, for any face
+
+_LOG_LEVEL = threading.Lock()
+
+
+@contextmanager
+def _without_warnings() -> Iterator[None]:
+    """OpenCV 5 warns about its own choice of engine each time that a network is made."""
+    log = cv2.utils.logging
+    with _LOG_LEVEL:
+        before = log.getLogLevel()
+        log.setLogLevel(min(before, log.LOG_LEVEL_ERROR))
+        try:
+            yield
+        finally:
+            log.setLogLevel(before)
 
 
 class Scene(NamedTuple):
@@ -95,7 +112,8 @@ class Detector:
         model = np.fromfile(self.path, np.uint8)
         no_configuration = np.empty(0, np.uint8)
         try:
-            return cv2.FaceDetectorYN.create("onnx", model, no_configuration, _FIRST_INPUT_SIZE, _THRESHOLD)
+            with _without_warnings():
+                return cv2.FaceDetectorYN.create("onnx", model, no_configuration, _FIRST_INPUT_SIZE, _THRESHOLD)
         except cv2.error as error:
             raise FaceuqError(f"{self.path} is not a YuNet model. Use {YUNET.name}.") from error
 

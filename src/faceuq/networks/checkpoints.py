@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from .._compute.randomness import undisturbed
 from ..errors import FaceuqError, StrPath, check_choice
 from .blueprint import State
 from .families.base import Family, Request
@@ -44,7 +45,8 @@ def load_recognizer(
         check_can_be_stored(family)
     request = Request(name, weights, backbone, size, _input_overrides(bgr, mean, std))
 
-    recognizer = _load_trained(request) if family is None else _load(family.configured(request), request)
+    with undisturbed():
+        recognizer = _load_trained(request) if family is None else _load(family.configured(request), request)
     if size not in (None, recognizer.crop.size):
         raise FaceuqError(f"recognizer={name} takes {recognizer.crop.size} pixels. Leave out recognizer.size.")
     recognizer.name = name

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import torch
 from torch import Tensor, nn
 
+from .._compute.randomness import undisturbed
 from ..errors import FaceuqError, StrPath
 from ..io.formats import load_weights, save_weights
 from ..io.hashing import fingerprint, tensors_fingerprint
@@ -50,7 +51,8 @@ class StoredNetwork(nn.Module):
         """Read a file that `save` wrote. The network is on the CPU, in evaluation mode."""
         header, state = load_weights(path, cls.file_kind)
         try:
-            return cls.from_stored(header, state).eval()
+            with undisturbed():
+                return cls.from_stored(header, state).eval()
         except PluginError:
             raise
         except (KeyError, TypeError, FaceuqError) as error:

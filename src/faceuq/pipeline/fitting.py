@@ -108,9 +108,10 @@ def fit_verifier(
 
 def run_fit(request: FitRequest, runner: Runner) -> Fitted | None:
     """None in every process but the leading one."""
-    if request.data.stored.scores is None:
-        return _fit_on_images(request, runner)
-    return _fit_on_table(request) if runner.leads else None
+    with torch.inference_mode(False), torch.enable_grad():  # whatever mode the caller is in
+        if request.data.stored.scores is None:
+            return _fit_on_images(request, runner)
+        return _fit_on_table(request) if runner.leads else None
 
 
 def _chosen_quality(faces: Faces, recipe: Recipe) -> str | None:
@@ -137,7 +138,7 @@ def _fit_on_table(request: FitRequest) -> Fitted:
             " tight. Add reference_person and probe_person."
         )
 
-    with seeded(request.seed), torch.enable_grad():
+    with seeded(request.seed):
         decision = fit_decision(sample, request.recipe, request.limits)
     prior = float(sample.mated.float().mean())
     held_out = analyse_held_out(decision.held_out, decision.policy, prior)
@@ -164,7 +165,7 @@ def _fit_on_images(request: FitRequest, runner: Runner) -> Fitted | None:
         return None
 
     faces, views = viewed.faces, viewed.views
-    with seeded(request.seed), torch.enable_grad():
+    with seeded(request.seed):
         probe = fit_probe(views, viewed.non_faces, request.recipe, request.seed)
         decision = fit_decision(probe.sample, request.recipe, request.limits)
     _, mated = views.pairs(IMPOSTORS)
