@@ -18,8 +18,7 @@ def values(request):
     return {"tied": values.round(1), "ascending": np.sort(values)}.get(request.param, values)
 
 
-@pytest.mark.usefixtures("threads")
-def test_sorting_in_threads_leaves_the_input_alone(values):
+def test_sorting_leaves_the_input_alone(values):
     given = torch.tensor(values)
     assert np.array_equal(sort(given), np.sort(values))
     assert np.array_equal(given, values)

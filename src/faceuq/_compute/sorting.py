@@ -1,16 +1,14 @@
 """Sorting tens of millions of values, and no more of them than is needed."""
 
 import math
-from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from ..records import Array
 from .fast_paths import FastPath
 from .kernels import select
 
-_LEAST_FOR_THREADS = 2**20  # fewer values are sorted before a second thread would pay
 _SAMPLE = 2**14  # about this many values suggest where an end stops
 _MARGIN = 4  # standard deviations, and as many values again, by which the sample's end is taken too long
 
@@ -19,23 +17,7 @@ def sort(values: Tensor) -> Tensor:
     """An ascending copy of the values. NumPy's vectorised sort is many times faster than torch's on a CPU."""
     if not (values.is_cpu and FastPath.NUMPY_SORT.is_on):
         return values.sort().values
-    threads = torch.get_num_threads() if FastPath.THREADED_SORT.is_on else 1
-    copy = values.numpy().copy()
-    _sort_in_place(copy, threads)
-    return torch.from_numpy(copy)
-
-
-def _sort_in_place(values: Array, threads: int) -> None:
-    """Part the values at their median, and give each half to half of the threads."""
-    if threads < 2 or len(values) < _LEAST_FOR_THREADS:
-        values.sort()
-        return
-    middle = len(values) // 2
-    values.partition(middle)
-    with ThreadPoolExecutor(1) as pool:
-        lower_half = pool.submit(_sort_in_place, values[:middle], threads // 2)
-        _sort_in_place(values[middle:], threads // 2)
-        lower_half.result()
+    return torch.from_numpy(np.sort(values.numpy()))
 
 
 def sort_end(values: Tensor, count: int, highest: bool = False) -> Tensor:
