@@ -332,3 +332,10 @@ def test_an_estimators_own_yaml_and_another_tools_scores_join_in(tmp_path, folde
     listing = write_lines(tmp_path / "sizes, 1.txt", *(f"{file} {file.stat().st_size}" for file in faces.glob("*/*")))
     options = ["estimators=[contrast]", "--config-dir", tmp_path / "conf", f"qualities.size={listing}"]
     assert {"contrast", "size"} <= set(evaluate(tmp_path / "out", *folder, *options)["pauc"])
+
+
+def test_a_short_name_can_still_be_given_to_an_estimator_of_ones_own(tmp_path, folder):
+    options = ["+estimators.pcnet._target_=faceuq.estimators.SerFiq", "estimators.ser_fiq=null"]
+    assert set(evaluate(tmp_path / "a", *folder, *options)["pauc"]) & {"pcnet", "ser_fiq"} == {"pcnet"}
+    inline = "+estimators.mine={_target_:faceuq.estimators.SerFiq}"
+    assert "mine" in evaluate(tmp_path / "b", *folder, "estimators=[]", inline)["pauc"]

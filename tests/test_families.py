@@ -15,7 +15,9 @@ from test_project import blocks
 from test_recognizers import IMAGES, assert_same_direction, prefixed
 from torch import nn
 
+import faceuq
 from faceuq import FaceuqError, load_recognizer
+from faceuq.datamodules import Folders
 from faceuq.estimators import Observation, Observer
 from faceuq.estimators.dropout import Dropout
 from faceuq.imaging.decoding import decode
@@ -278,3 +280,18 @@ def test_a_family_may_read_its_architecture_from_the_file(tmp_path):
     load_recognizer("pooling", tmp_path, family=PoolingFamily()).save(tmp_path / "recognizer.safetensors")
     expected = linear(Pooling(4)(Preprocessing()(IMAGES)))
     torch.testing.assert_close(load_recognizer("trained", tmp_path)(IMAGES), expected)
+
+
+def test_results_are_cached_only_under_a_version_of_the_code(tmp_path, monkeypatch, example, faces):
+    monkeypatch.setenv("FACEUQ_CACHE", str(tmp_path))
+    module = sys.modules["my_family"]
+    forward = module.MyNet.forward
+
+    def eer(version, darken):
+        monkeypatch.setattr(module.MyFamily, "code_version", version)
+        monkeypatch.setattr(module.MyNet, "forward", lambda self, pixels: forward(self, pixels / darken))
+        return faceuq.evaluate(Folders(faces), example, check_inputs=False).metrics["eer"]
+
+    plain, dark = eer(None, 1), eer(None, 4)
+    assert plain != dark
+    assert [eer("1", 1), eer("1", 4), eer("2", 4)] == [plain, plain, dark]

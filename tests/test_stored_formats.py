@@ -12,12 +12,14 @@ import pyarrow.parquet as pq
 import pytest
 import torch
 from helpers import ROOT, run
+from hydra.utils import get_object
 
 from faceuq import Verifier, load_recognizer
 from faceuq.imaging.decoding import decode
 from faceuq.io.formats import VERSIONS
 from faceuq.lightning_modules import FaceClassifier
 from faceuq.networks.quality import QualityNet
+from faceuq.workflows.resuming import WorkingFolder
 
 
 @pytest.fixture(scope="module", params=range(1, max(VERSIONS.values()) + 1))
@@ -52,3 +54,49 @@ def test_results(stored, tmp_path):
     run("faceuq", "compare", folder / "results", "--output", tmp_path)
     assert f"{expected['pauc']:.3f}" in (tmp_path / "pauc.tex").read_text()
     assert pq.read_table(folder / "results/pairs.parquet").num_rows == expected["pairs"]
+
+
+# Each `_target_` that the record of a released run, or a user's copy of a configuration, can name.
+RELEASED_TARGETS = {
+    "faceuq.callbacks": [
+        "AtomicCheckpoints",
+        "CacheWriter",
+        "LastCheckpoint",
+        "LogResults",
+        "ProgressBar",
+        "SkippedFaces",
+        "Throughput",
+        "ValidationCurve",
+    ],
+    "faceuq.datamodules": [
+        "Adience",
+        "CrossLFW",
+        "Degradation",
+        "Embeddings",
+        "Folders",
+        "IJB",
+        "LFW",
+        "PairList",
+        "RecordIO",
+        "Scores",
+        "Synthetic",
+        "VGGFace2",
+        "VerificationPack",
+        "XQLFW",
+    ],
+    "faceuq.estimators": ["EmbeddingNorm", "SerFiq"],
+    "faceuq.lightning_modules": ["FaceClassifier", "MCDropoutEvaluator", "MNet", "PCNet", "QNet"],
+    "faceuq.networks.checkpoints": ["load_recognizer"],
+}
+
+
+@pytest.mark.parametrize("module", RELEASED_TARGETS)
+def test_released_targets_still_resolve(module):
+    assert all(callable(get_object(f"{module}.{name}")) for name in RELEASED_TARGETS[module])
+
+
+def test_a_run_whose_record_names_no_job_is_continued(tmp_path):
+    settings = {"wandb.mode": "offline", "overwrite": False, "seed": 0}
+    WorkingFolder(tmp_path, settings).record("inputs", finished=False)
+    assert WorkingFolder(tmp_path, settings | {"job._target_": "a.job"}).changes("inputs") == []
+    assert WorkingFolder(tmp_path, settings | {"seed": 1}).changes("inputs") == ["seed"]

@@ -68,5 +68,6 @@ def prepare_process() -> None:
     """Called by every command, before it imports anything heavy."""
     # Left to itself, Lightning ends a training run on this signal as if it had succeeded, and ignores it in prediction.
     signal.signal(signal.SIGTERM, _stop)
+    os.environ["WANDB_ERROR_REPORTING"] = "false"  # for as long as the process lives, since W&B works at its exit too
     _speed_up()
     _show_only_our_messages()

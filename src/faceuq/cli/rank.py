@@ -2,19 +2,22 @@
 
 from argparse import Namespace
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
+from .._compute.threads import in_threads
 from ..estimators import LearnedQuality
 from ..estimators.measuring import Measurer
 from ..evaluation.ranking import rank_faces
 from ..imaging.acquisition import Acquirer
 from ..imaging.batches import FaceBatch
-from ..imaging.pictures import find_faces
+from ..imaging.folders import ImageFolder
 from ..io.outputs import check_page
-from ..records import Array, encode, is_acquired
+from ..records import Array, Faces, encode, is_acquired
 from ..report.html import write_page
 from ..report.page import Page
 from ..report.sections.faces import contact_sheets
@@ -31,10 +34,11 @@ class _Rated(NamedTuple):
     problem: str | None
 
 
-def _rate_by_network(paths: Sequence[Path], measurer: Measurer, acquirer: Acquirer) -> list[_Rated]:
+def _rate_by_network(table: Faces, measurer: Measurer, acquirer: Acquirer) -> list[_Rated]:
     rated = []
-    for start in range(0, len(paths), _BATCH):
-        faces = [found.face for found in find_faces(paths[start : start + _BATCH], acquirer)]
+    for start in range(0, len(table), _BATCH):
+        rows = range(start, min(start + _BATCH, len(table)))
+        faces = in_threads(partial(acquirer.face, table), rows)
         measured = measurer(FaceBatch.of(faces))
         qualities = iter(measured.qualities.get(_NAME, ()))  # of those that were acquired
         for face in faces:
@@ -53,20 +57,19 @@ def _rate_by_verifier(paths: Sequence[Path], verifier: Verifier) -> list[_Rated]
     return rated
 
 
-def _rate(paths: Sequence[Path], options: Namespace) -> tuple[list[_Rated], Acquirer]:
+def _rate(table: Faces, paths: Sequence[Path], options: Namespace) -> tuple[list[_Rated], Acquirer]:
     """Each image's quality, and what found its face."""
     if options.pcnet:
         measurer = Measurer(None, qualities={_NAME: LearnedQuality(options.pcnet)})
         acquirer = Acquirer(measurer.crops, options.aligned, options.detector)
-        return _rate_by_network(paths, measurer, acquirer), acquirer
+        return _rate_by_network(table, measurer, acquirer), acquirer
     verifier = Verifier.load(options.verifier, detector=options.detector, aligned=options.aligned)
     return _rate_by_verifier(paths, verifier), verifier.acquirer
 
 
-def _write_sheets(report: Path, paths: Sequence[Path], quality: Array, acquirer: Acquirer) -> None:
+def _write_sheets(report: Path, table: Faces, quality: Array, acquirer: Acquirer) -> None:
     def picture(row: int) -> Array:
-        (found,) = find_faces([paths[row]], acquirer)
-        return found.face.images[acquirer.crops[0]]
+        return acquirer.face(table, row).images[acquirer.crops[0]]
 
     sheets = contact_sheets(_NAME, quality, picture)
     if sheets:
@@ -79,10 +82,11 @@ def run(options: Namespace) -> None:
         check_page(options.report, options.overwrite)
     images = images_in(options.folder)
     names, paths = list(images), list(images.values())
-    rated, acquirer = _rate(paths, options)
+    table = Faces(pa.array(names), ImageFolder.at(options.folder))
+    rated, acquirer = _rate(table, paths, options)
     quality = np.array([np.nan if each.problem else each.quality for each in rated])
     if options.report:
-        _write_sheets(options.report, paths, quality, acquirer)
+        _write_sheets(options.report, table, quality, acquirer)
 
     subfolder, _ = encode([name.partition("/")[0] if "/" in name else "" for name in names])
     ranking = rank_faces(quality, subfolder)

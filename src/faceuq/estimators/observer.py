@@ -48,9 +48,15 @@ class Observer:
         """The input that the recogniser is given."""
         return self.recognizer.blueprint.preprocessing
 
+    @property
+    def is_cacheable(self) -> bool:
+        """Whether the fingerprint covers the network's code too."""
+        return self.recognizer.code_version is not None
+
     def fingerprint(self) -> str:
         """Text that changes whenever an observation would."""
-        return fingerprint(self.recognizer.fingerprint(), self.dropout, self.mirror, self.fast)
+        recognizer = self.recognizer
+        return fingerprint(recognizer.fingerprint(), recognizer.code_version, self.dropout, self.mirror, self.fast)
 
     def fed(self, preprocessing: Preprocessing) -> "Observer":
         """An observer that gives the same network another input."""

@@ -67,6 +67,11 @@ class Recognizer(StoredNetwork):
         """The number of dimensions of an embedding."""
         return self.blueprint.embedding_size or self.trunk.width
 
+    @property
+    def code_version(self) -> str | None:
+        """That of its family, or None if a change to the network's code would go unnoticed."""
+        return stored_family(self.blueprint.family).code_version
+
     def fed(self, preprocessing: Preprocessing) -> "Recognizer":
         """The same network, with the same weights, taking this input."""
         other = copy.copy(self)

@@ -68,7 +68,7 @@ class Checker:
         return self._suit_the_recogniser(inputs, embedder, is_fixed)
 
     def _embedder(self, observer: Observer) -> Embedder:
-        return Embedder(observer, cache_folder("faces") if self.cache else None)
+        return Embedder(observer, cache_folder("faces") if self.cache and observer.is_cacheable else None)
 
     def _suit_the_recogniser(self, inputs: Inputs, embedder: Embedder, is_fixed: bool) -> Inputs:
         """Mend one thing at a time, until no variant does better. Each step gains on the same sample, so they end."""

@@ -50,7 +50,8 @@ def _open_store(data: FaceData, faces: Faces, measurer: Measurer, runner: Runner
     """With all that the cache holds of these faces. `variant` says how their images are changed, if they are."""
     location = present(faces.source).location
     acquisition = fingerprint(_VERSION, location, faces.aligned, faces.upright, data.acquirer.settings(), variant)
-    recognition = present(measurer.observer).fingerprint()
+    observer = present(measurer.observer)
+    recognition = observer.fingerprint()
 
     def passing(name: str) -> Path | None:
         return runner.scratch / fingerprint(acquisition, recognition, name) if runner.scratch else None
@@ -59,7 +60,7 @@ def _open_store(data: FaceData, faces: Faces, measurer: Measurer, runner: Runner
     causes: dict[str, object] = {"status": "status", "photo": "photo"}
     for name, estimator in measurer.estimators.items():
         own = estimator.fingerprint()
-        if own:
+        if own and observer.is_cacheable:
             causes[name] = (recognition, type(estimator), own, estimator.crop)
     cached = {}
     if runner.cache:

@@ -98,7 +98,7 @@ def tracking(config: DictConfig, output: Path, folder: Path, leads: bool, prefix
         return
 
     own_folder = str(output / "wandb")
-    with environment(WANDB_ERROR_REPORTING="false", WANDB_DATA_DIR=own_folder, WANDB_CACHE_DIR=own_folder):
+    with environment(WANDB_DATA_DIR=own_folder, WANDB_CACHE_DIR=own_folder):
         wandb = _wandb_logger(config.wandb, output, folder, prefix)
         settings = plain(config)
         wandb.log_hyperparams(settings if config.wandb.private else public_config(settings))

@@ -40,6 +40,8 @@ class Family(ABC):
 
     # What `translate` puts in `Blueprint.family`. Only faceuq's own families set it. Any other has its dotted name.
     stored_name: ClassVar[str]
+    # Text that changes whenever the network's code does. With None its results are never cached, and so never stale.
+    code_version: ClassVar[str | None] = "faceuq's own"
     # "meta" spares drawing weights that are about to be replaced, but needs every buffer to be in the state dict.
     building_device: ClassVar[str] = "cpu"
     misfit_remedy: ClassVar[str] = "It fits none of the known families: export it to ONNX, and use recognizer=onnx."
@@ -48,6 +50,7 @@ class Family(ABC):
         super().__init_subclass__()
         if "stored_name" not in vars(cls):
             cls.stored_name = f"{cls.__module__}.{cls.__qualname__}"
+            cls.code_version = vars(cls).get("code_version")
 
     @abstractmethod
     def translate(self, state: State) -> Translation:
