@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from faceuq.datamodules import Synthetic
 from faceuq.imaging.crops import TEMPLATE
 from faceuq.records import Array, Faces
 
@@ -50,6 +49,8 @@ def write_table(path: Path, columns: Mapping[str, Any], separator: str = " ", he
 
 def drawn_faces(root: Path, split: str, people: int, size: int = 64) -> tuple[Path, Faces]:
     """The folder and the table of generated images of this size, which are written below `root` on first use."""
+    from faceuq.datamodules import Synthetic  # brings Lightning, which would count in every job's peak memory
+
     faces = Synthetic(split, people, PER_PERSON, size, root).dataset.faces
     assert faces.source is not None
     return Path(faces.source.location), faces
