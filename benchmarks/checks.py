@@ -14,6 +14,7 @@ from .harness import Inputs, Row, apart, timed
 
 def _evaluate(arguments: list[str]) -> tuple[float, float]:
     """The seconds of an evaluation after its imports, and those of its checks. They are too few to see in two runs."""
+    import faceuq.workflows.run  # noqa: F401  (and with it Lightning, before the clock starts)
     from faceuq.cli import scripts
     from faceuq.pipeline.checking import Checker
 
