@@ -103,6 +103,7 @@ _COMMANDS: dict[FastPath, list[_Preparation]] = {
     FastPath.ONEDNN_PRODUCTS: [_fit_a_verifier],
     FastPath.PACKED_LAYERS: [_with_edgeface, _with_resnet],
     FastPath.BATCH_NORM_FOLDING: [_with_resnet],
+    FastPath.GELU_FOLDING: [_with_edgeface],
     FastPath.HUGE_PAGES: [_scattered_pairs],
     FastPath.SELECT: [_all_pairs],
     FastPath.NUMPY_SORT: [_all_pairs],

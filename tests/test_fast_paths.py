@@ -19,6 +19,7 @@ from torch import nn
 import faceuq
 from faceuq._compute import inference, kernels, perceptron, products, sorting, threads, trials, unstable
 from faceuq._compute.fast_paths import VARIABLE, FastPath
+from faceuq._compute.packed import LinearThenGelu
 from faceuq._compute.precision import precision
 
 CPU = torch.device("cpu")
@@ -136,6 +137,7 @@ CASES = {
     FastPath.ONEDNN_PRODUCTS: (multiply, unstable, "linear"),
     FastPath.PACKED_LAYERS: (embed, unstable, "convolve"),
     FastPath.BATCH_NORM_FOLDING: (embed, inference, "fuse_conv_bn_eval"),
+    FastPath.GELU_FOLDING: (embed, LinearThenGelu, "of"),
     FastPath.HUGE_PAGES: (score_dense, np, "empty"),
     FastPath.SELECT: (select, np, "count_nonzero"),
     FastPath.NUMPY_SORT: (sort, np, "sort"),
@@ -259,6 +261,15 @@ def test_a_broken_operator_changes_no_embedding_and_no_score(monkeypatch, operat
     assert_right_results(monkeypatch)
     if operator.startswith("torch.cpu"):
         assert kernels.has_bfloat16(on_gpu=False) is False
+
+
+@pytest.mark.skipif(not HAS_ONEDNN, reason="oneDNN does not suit this processor")
+def test_an_approximate_gelu_is_noticed(monkeypatch):
+    real = torch.ops.mkldnn._linear_pointwise
+    monkeypatch.setattr(torch.ops.mkldnn, "_linear_pointwise", lambda *arguments: real(*arguments[:-1], "tanh"))
+    assert unstable.can_multiply(torch.float32)
+    assert not unstable.can_pack_linear(torch.float32)
+    assert_right_results(monkeypatch)
 
 
 def verdicts():

@@ -221,17 +221,18 @@ def test_batch_norm_is_not_folded_where_that_would_be_wrong():
     torch.testing.assert_close(frozen(network := SharedOutput().eval(), 16)(IMAGES), network(IMAGES), rtol=0, atol=1e-3)
 
 
-@pytest.mark.parametrize("second_use", ["norm", "convolution"])
-def test_a_batch_norm_is_not_folded_where_that_would_change_another_use(second_use):
+@pytest.mark.parametrize("second_use", ["gelu", "linear", "output"])
+def test_a_gelu_is_not_folded_where_that_would_change_another_use(second_use):
     class Shared(nn.Module):
         def __init__(self):
             super().__init__()
-            self.first, self.second, self.norm = nn.Conv2d(3, 3, 1), nn.Conv2d(3, 3, 1), nn.BatchNorm2d(3)
-            self.norm.running_mean += 1
+            self.first, self.second, self.gelu = nn.Linear(3, 3), nn.Linear(3, 3), nn.GELU()
 
         def forward(self, images):
-            y = self.norm(self.first(images.permute(0, 3, 1, 2) / 255))
-            return self.norm(self.second(y)) if second_use == "norm" else self.first(y)
+            y = self.gelu(x := self.first(images / 255))
+            if second_use == "output":
+                return x + y
+            return self.gelu(self.second(y)) if second_use == "gelu" else self.first(y)
 
     torch.testing.assert_close(frozen(network := Shared().eval(), 16)(IMAGES), network(IMAGES))
 

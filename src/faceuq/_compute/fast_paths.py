@@ -20,6 +20,7 @@ class FastPath(Enum):
     ONEDNN_PRODUCTS = "oneDNN computes large matrix products on a CPU"
     PACKED_LAYERS = "convolutions and linear layers keep their weights in oneDNN's order"
     BATCH_NORM_FOLDING = "a batch norm becomes part of the convolution before it"
+    GELU_FOLDING = "a GELU becomes part of the linear layer before it"
     HUGE_PAGES = "NumPy allocates large results, in huge pages"
     SELECT = "NumPy picks and counts the values under a mask"
     NUMPY_SORT = "NumPy sorts on a CPU"

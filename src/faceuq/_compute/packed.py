@@ -7,6 +7,7 @@ A layer is converted by changing its class in place, since some networks read th
 from typing import Any, cast
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from . import unstable
@@ -36,7 +37,7 @@ class _Packed(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         dtype = _computing_type(x)
         if not (suits_onednn(x) and FastPath.PACKED_LAYERS.is_on and self._can_pack(dtype)):
-            return super().forward(x)
+            return self._run_plain(x)
         weight, bias = self._packed_parameters(x, dtype)
         return self._run_packed(x.to(dtype), weight, bias)
 
@@ -48,6 +49,9 @@ class _Packed(nn.Module):
             bias = None if self.bias is None else self.bias.to(dtype)
             store[dtype] = (weight, bias)
         return store[dtype]
+
+    def _run_plain(self, x: Tensor) -> Tensor:
+        return super().forward(x)
 
     def _can_pack(self, dtype: torch.dtype) -> bool:
         raise NotImplementedError
@@ -88,6 +92,22 @@ class PackedLinear(_Packed, nn.Linear):
 
     def _run_packed(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         return unstable.linear(x, weight, bias)
+
+
+class LinearThenGelu(PackedLinear):
+    """A linear layer and the GELU after it, which oneDNN computes in one pass."""
+
+    @classmethod
+    def of(cls, layer: nn.Linear) -> nn.Linear:
+        """Convert the layer in place, and return it."""
+        layer.__class__ = cls
+        return layer
+
+    def _run_plain(self, x: Tensor) -> Tensor:
+        return F.gelu(super()._run_plain(x))
+
+    def _run_packed(self, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
+        return unstable.linear(x, weight, bias, gelu=True)
 
 
 def pack(network: nn.Module) -> None:

@@ -17,7 +17,8 @@ Draw = Callable[..., Tensor]
 Outcomes = Iterator[tuple[Tensor, Tensor]]
 """For each input that a trial tries, the operator's result and plain PyTorch's."""
 
-# The errors that rounding explains, as a share of the largest value.
+# The errors that rounding explains, as a share of the largest value. The first is small enough to tell GELU from its
+# tanh approximation.
 _TOLERANCE = 1e-5
 _BFLOAT16_TOLERANCE = 2e-2
 

@@ -46,9 +46,10 @@ def _onednn_takes(dtype: torch.dtype) -> bool:
 # Matrix products and linear layers
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`F.linear` by oneDNN. The weight may be packed."""
-    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, _NOTHING, [], _NOTHING)
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, gelu: bool = False) -> Tensor:
+    """`F.linear` by oneDNN, followed by `F.gelu` if that is asked for. The weight may be packed."""
+    activation = "gelu" if gelu else _NOTHING
+    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, activation, [], _NOTHING)
 
 
 def pack_linear(weight: Tensor, rows: int) -> Tensor:
@@ -62,7 +63,7 @@ def can_multiply(dtype: torch.dtype) -> bool:
 
 
 def can_pack_linear(dtype: torch.dtype) -> bool:
-    """Whether `linear` works on a weight from `pack_linear`."""
+    """Whether `linear` works on a weight from `pack_linear`, with and without a GELU."""
     return _onednn_takes(dtype) and passes(_try_packed_linear, dtype, _CPU)
 
 
@@ -78,7 +79,9 @@ def _try_packed_linear(draw: Draw) -> Outcomes:
     weight = draw(7, 8)
     packed = pack_linear(weight, rows=3)  # a layer packs once, and then meets batches of other sizes
     for bias in (None, draw(7)):
-        yield linear(x, packed, bias), F.linear(x, weight, bias)
+        plain = F.linear(x, weight, bias)
+        yield linear(x, packed, bias), plain
+        yield linear(x, packed, bias, gelu=True), F.gelu(plain)
 
 
 # Convolutions
