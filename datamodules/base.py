@@ -20,7 +20,7 @@ from faceuq.imaging.acquisition import Acquirer
 from faceuq.imaging.crops import Crop
 from faceuq.pairs.people import people_by_folder
 from faceuq.pairs.protocols import IMPOSTORS, make_pairs, make_sets, require_people
-from faceuq.records import Array, DataSet, Faces, Transform, present
+from faceuq.records import AnyTransform, Array, DataSet, Faces, Transform, present
 
 from .loading import BalancedBatches, Batches, in_order
 from .presets import named_degradation
@@ -189,7 +189,7 @@ class FaceDataModule(LightningDataModule):
         """A copy whose training loader draws from these rows. Unless `degraded`, no loader of it degrades a face."""
         return self._but(_training_rows=rows, degradation=self.degradation if degraded else None)
 
-    def predicting(self, faces: Faces, rows: Array, transform: Transform | None, seed: int) -> Self:
+    def predicting(self, faces: Faces, rows: Array, transform: AnyTransform | None, seed: int) -> Self:
         """A copy whose prediction loader gives these rows of these faces, changed by this transform alone."""
         return self._but(_prediction=(self._batches(faces, [transform], seed), rows))
 
@@ -244,7 +244,7 @@ class FaceDataModule(LightningDataModule):
     def _rank(self) -> int:
         return self.trainer.global_rank if self.trainer else 0
 
-    def _batches(self, faces: Faces, transforms: Sequence[Transform | None], seed: int) -> Batches:
+    def _batches(self, faces: Faces, transforms: Sequence[AnyTransform | None], seed: int) -> Batches:
         if faces.source is None:
             raise FaceuqError(f"data={self.name} holds no images, and this needs them.")
         return Batches(faces, self.acquirer, [transform for transform in transforms if transform], seed)

@@ -13,7 +13,7 @@ from faceuq._compute.threads import in_threads
 from faceuq.imaging.acquisition import Acquired, Acquirer
 from faceuq.imaging.batches import FaceBatch
 from faceuq.io.hashing import short_hash
-from faceuq.records import Array, Faces, Transform
+from faceuq.records import AnyTransform, Array, Faces, transform_of
 
 
 class Draw(NamedTuple):
@@ -29,7 +29,7 @@ class Batches(Dataset[FaceBatch]):
 
     faces: Faces
     acquirer: Acquirer
-    transforms: Sequence[Transform]
+    transforms: Sequence[AnyTransform]
     seed: int
 
     def load(self, rows: Sequence[int], number: int | None = None) -> list[Acquired]:
@@ -37,17 +37,19 @@ class Batches(Dataset[FaceBatch]):
         acquire = partial(self.acquirer.face, self.faces)
         if not self.transforms and number is None:
             return in_threads(acquire, rows)
-        rngs = [self._rng(row, number) for row in rows]
+        names = [self.faces.names[row].as_py() for row in rows]
+        rngs = [self._rng(name, number) for name in names]
         acquired = in_threads(acquire, rows) if number is None else in_threads(acquire, rows, rngs)
-        return list(map(self._transformed, acquired, rngs))  # in turn, since transforms keep their random state
+        return list(map(self._transformed, acquired, names, rngs))  # in turn, since transforms keep their random state
 
-    def _rng(self, row: int, number: int | None) -> np.random.Generator:
+    def _rng(self, name: str, number: int | None) -> np.random.Generator:
         """Seeded by name, not by row or worker, so that a face is degraded alike in any table and process."""
-        key = f"{self.seed}/{number}/{self.faces.names[row].as_py()}"
+        key = f"{self.seed}/{number}/{name}"
         return np.random.default_rng(short_hash(key.encode()))
 
-    def _transformed(self, face: Acquired, rng: np.random.Generator) -> Acquired:
-        for transform in self.transforms:
+    def _transformed(self, face: Acquired, name: str, rng: np.random.Generator) -> Acquired:
+        for each in self.transforms:
+            transform = transform_of(each, name)
             seed = int(rng.integers(2**63))
             face = face._replace(images={crop: transform(image, seed) for crop, image in face.images.items()})
         return face

@@ -1,5 +1,6 @@
 """The records that pass between the stages: a data set, and what is measured for its faces."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
@@ -14,6 +15,22 @@ T = TypeVar("T")
 
 Transform = Callable[[Array, int], Array]
 """Takes an image and a seed. Its `repr` says everything about it."""
+
+
+class TransformByName(ABC):
+    """Stands for a transform, where different faces get different ones. Its `repr` says everything about it."""
+
+    @abstractmethod
+    def of(self, name: str) -> Transform:
+        """The transform for the face of this name."""
+
+
+AnyTransform = Transform | TransformByName
+
+
+def transform_of(transform: AnyTransform, name: str) -> Transform:
+    """The one that applies to the face of this name."""
+    return transform.of(name) if isinstance(transform, TransformByName) else transform
 
 
 def present(value: T | None) -> T:

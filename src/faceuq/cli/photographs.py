@@ -1,22 +1,26 @@
-"""What `faceuq verify` and `faceuq rank` share: a folder's images in, and rows out."""
+"""What the commands that take photographs share: a verifier in, and lines or rows out."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..errors import FaceuqError, existing_folder
-from ..imaging.folders import ImageFolder
 from ..io.formats import to_json
+from ..io.printing import printable
 from ..io.spreadsheet import to_csv
+from ..verifier.verifier import Verifier
+
+_HEADING_WIDTH = 18
 
 
-def images_in(folder: Path) -> dict[str, Path]:
-    """The path of each image below a folder, by its name there."""
-    source = ImageFolder.at(existing_folder(folder, "folder"))
-    names, _ = source.scan()
-    if not names:
-        raise FaceuqError(f"{folder} holds no images.")
-    return {name: Path(source.path(name)) for name in names}
+def load_verifier(options: Namespace, device: str | None = None) -> Verifier:
+    """The one that `--verifier` names, set to find faces as the other options say."""
+    return Verifier.load(options.verifier, detector=options.detector, aligned=options.aligned, device=device)
+
+
+def print_lines(lines: Mapping[str, str]) -> None:
+    """Each text beside its heading."""
+    for heading, text in lines.items():
+        print(heading.ljust(_HEADING_WIDTH) + printable(text))
 
 
 def print_rows(rows: Sequence[dict[str, Any]], as_json: bool) -> None:

@@ -15,14 +15,14 @@ from ..estimators.measuring import Measurer
 from ..evaluation.ranking import rank_faces
 from ..imaging.acquisition import Acquirer
 from ..imaging.batches import FaceBatch
-from ..imaging.folders import ImageFolder
+from ..imaging.folders import ImageFolder, images_in
 from ..io.outputs import check_page
 from ..records import Array, Faces, encode, is_acquired
 from ..report.html import write_page
 from ..report.page import Page
 from ..report.sections.faces import contact_sheets
 from ..verifier.verifier import Verifier
-from .photographs import images_in, print_rows
+from .photographs import load_verifier, print_rows
 
 _NAME = "quality"
 _BATCH = 64
@@ -63,7 +63,7 @@ def _rate(table: Faces, paths: Sequence[Path], options: Namespace) -> tuple[list
         measurer = Measurer(None, qualities={_NAME: LearnedQuality(options.pcnet)})
         acquirer = Acquirer(measurer.crops, options.aligned, options.detector)
         return _rate_by_network(table, measurer, acquirer), acquirer
-    verifier = Verifier.load(options.verifier, detector=options.detector, aligned=options.aligned)
+    verifier = load_verifier(options)
     return _rate_by_verifier(paths, verifier), verifier.acquirer
 
 

@@ -11,11 +11,16 @@ from .process import prepare_process
 
 _FILE: dict[str, Any] = {"type": user_path, "metavar": "FILE"}
 _FOLDER: dict[str, Any] = {"type": user_path, "metavar": "DIR"}
+_SHARE: dict[str, Any] = {"type": float, "metavar": "SHARE"}
 _VERIFIER_HELP = "from train.py experiment=confidence"
 
 
-def _add_overwrite(command: ArgumentParser) -> None:
-    command.add_argument("--overwrite", action="store_true", help="replace an existing report")
+def _add_overwrite(command: ArgumentParser, what: str = "report") -> None:
+    command.add_argument("--overwrite", action="store_true", help=f"replace an existing {what}")
+
+
+def _add_verifier(command: ArgumentParser) -> None:
+    command.add_argument("--verifier", **_FOLDER, required=True, help=_VERIFIER_HELP)
 
 
 def _add_photograph_options(command: ArgumentParser) -> None:
@@ -24,7 +29,6 @@ def _add_photograph_options(command: ArgumentParser) -> None:
     command.add_argument(
         "--aligned", action=BooleanOptionalAction, help="use images as they are (default: if they have the input size)"
     )
-    _add_overwrite(command)
 
 
 def _verify(command: ArgumentParser) -> None:
@@ -37,8 +41,31 @@ def _verify(command: ArgumentParser) -> None:
         command.add_argument(f"--{side}-face", type=int, metavar="N", help=face_help)
     command.add_argument("--prior", type=float, default=0.5, help="P(same person) before the comparison (default: 0.5)")
     command.add_argument("--report", **_FILE, help="write a one-page case report, which shows the faces")
-    command.add_argument("--verifier", **_FOLDER, required=True, help=_VERIFIER_HELP)
+    _add_verifier(command)
     _add_photograph_options(command)
+    _add_overwrite(command)
+
+
+def _check(command: ArgumentParser) -> None:
+    photographs_help = "a folder with a few hundred from one camera; they need no labels, and people may repeat"
+    command.add_argument("photographs", type=user_path, help=photographs_help)
+    _add_verifier(command)
+    _add_photograph_options(command)
+
+
+def _adapt(command: ArgumentParser) -> None:
+    _check(command)
+    command.add_argument("--output", **_FOLDER, required=True, help="the folder of the new verifier")
+    _add_overwrite(command, "verifier")
+
+
+def _limits(command: ArgumentParser) -> None:
+    _add_verifier(command)
+    command.add_argument("--max-fmr", **_SHARE, help="of non-mated pairs that may be accepted, such as 1e-4")
+    command.add_argument("--max-fnmr", **_SHARE, help="of mated pairs that may be rejected")
+    command.add_argument("--level", **_SHARE, help="the confidence with which each limit holds")
+    command.add_argument("--output", **_FOLDER, help="the folder of the new verifier")
+    _add_overwrite(command, "verifier")
 
 
 def _rank(command: ArgumentParser) -> None:
@@ -49,6 +76,7 @@ def _rank(command: ArgumentParser) -> None:
     source.add_argument("--pcnet", **_FILE, help="a PCNet, or any other quality network that train.py wrote")
     source.add_argument("--verifier", **_FOLDER, help=_VERIFIER_HELP)
     _add_photograph_options(command)
+    _add_overwrite(command)
 
 
 def _compare(command: ArgumentParser) -> None:
@@ -66,6 +94,9 @@ def _parser() -> ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
     _verify(commands.add_parser("verify", help="compare two photographs, two sets, or a list of pairs"))
+    _check(commands.add_parser("check", help="say whether a verifier's limit on false accepts holds at a camera"))
+    _adapt(commands.add_parser("adapt", help="make a verifier for one camera, from photographs with no labels"))
+    _limits(commands.add_parser("limits", help="show a verifier's error limits, or set others with no new fit"))
     _rank(commands.add_parser("rank", help="sort a folder's faces by quality, best first"))
     _compare(commands.add_parser("compare", help="put several evaluations in one report, with LaTeX tables"))
     _cache(commands.add_parser("cache", help="show how much is cached about faces, or remove it"))

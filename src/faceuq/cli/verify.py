@@ -8,23 +8,20 @@ from typing import Any
 import numpy as np
 
 from ..errors import FaceuqError
-from ..imaging.folders import ImageFolder
+from ..imaging.folders import ImageFolder, images_in
 from ..imaging.pictures import FaceIn, Picture
 from ..io.columns import Table
 from ..io.formats import to_json
 from ..io.headers import Schema
 from ..io.outputs import check_page
-from ..io.printing import printable
 from ..io.tables import read_table
 from ..io.vocabulary import PAIR_FILES
 from ..report.case import case_report, describe
 from ..report.html import write_page
 from ..verifier.verification import Verification
-from ..verifier.verifier import Verifier
-from .photographs import images_in, print_rows
+from .photographs import load_verifier, print_lines, print_rows
 
 _SIDES = ("reference", "probe")
-_HEADING_WIDTH = 18
 
 
 def run(options: Namespace) -> None:
@@ -51,15 +48,14 @@ def _verify_two(options: Namespace) -> None:
     first = _side(options.images[0], options.first_face)
     second = _side(options.images[1], options.second_face)
     # Starting a GPU takes longer than embedding a few faces.
-    verifier = Verifier.load(options.verifier, detector=options.detector, aligned=options.aligned, device="cpu")
+    verifier = load_verifier(options, device="cpu")
     result = verifier.verify(first, second, options.prior)
     if options.report:
         write_page(options.report, case_report(result, verifier.model))
     if options.json:
         print(to_json(result.to_dict()), end="")
-        return
-    for heading, text in describe(result).items():
-        print(heading.ljust(_HEADING_WIDTH) + printable(text))
+    else:
+        print_lines(describe(result))
 
 
 def _listed(table: Table, side: str, source: ImageFolder) -> list[Picture]:
@@ -76,9 +72,17 @@ def _listed(table: Table, side: str, source: ImageFolder) -> list[Picture]:
 def _flat(result: Verification) -> dict[str, Any]:
     """With one value for each column of a CSV file."""
     row = result.to_dict()
-    del row["qualities"], row["set_score"], row["notes"]
+    del (
+        row["qualities"],
+        row["set_score"],
+        row["notes"],
+        row["likelihood_ratio_interval"],
+        row["likelihood_ratio_bounds"],
+    )
     row["reference_quality"], row["probe_quality"] = result.qualities
     row["notes"] = "; ".join(result.notes)
+    row["likelihood_ratio_low"], row["likelihood_ratio_high"] = result.likelihood_ratio_interval or (None, None)
+    row["at_least"] = result.likelihood_ratio in result.likelihood_ratio_bounds
     return row
 
 
@@ -88,7 +92,7 @@ def _verify_list(options: Namespace) -> None:
     table = read_table(options.pairs, Schema("pair list", [_SIDES], aliases=PAIR_FILES))
     source = ImageFolder.at(options.root or options.pairs.parent)
     pairs = zip(_listed(table, "reference", source), _listed(table, "probe", source), strict=True)
-    verifier = Verifier.load(options.verifier, detector=options.detector, aligned=options.aligned)
+    verifier = load_verifier(options)
     results = verifier.verify_many(pairs, options.prior)
 
     references, probes = table.paths("reference").to_pylist(), table.paths("probe").to_pylist()

@@ -13,7 +13,7 @@ from ..metrics.calibration import ECE, Cllr, MinCllr
 from ..metrics.error_rates import FNMRAtFMR
 from ..metrics.functional.intervals import Interval
 from ..metrics.functional.operating_points import OperatingPoint, ScoreDistributions
-from ..pairs.judgement import Action
+from ..pairs.judgement import Action, Limits
 from .shapes import Line
 from .study import Study, Subset
 
@@ -70,6 +70,12 @@ class PolicyOutcomes:
     false_reject: Interval
     false_accept: Interval
     review: float  # of all pairs
+    limits: Limits
+
+    @property
+    def holds(self) -> bool:
+        """Whether neither measured error rate is over its limit."""
+        return self.non_mated.accept <= self.limits.false_accept and self.mated.reject <= self.limits.false_reject
 
 
 def _costs(llr: Tensor, mated: Tensor) -> RatioCosts:
@@ -142,4 +148,5 @@ def analyse_policy(study: Study) -> PolicyOutcomes | None:
         false_reject=study.mated.interval(action == Action.REJECT),
         false_accept=study.non_mated.interval(action == Action.ACCEPT),
         review=count(action == Action.REVIEW) / len(action),
+        limits=study.pairs.judgement.limits,
     )

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import FaceuqError
+from ..errors import FaceuqError, StrPath, existing_folder
 from ..io.hashing import file_stamp
 from ..io.ownership import OWN_FOLDERS, holds_outputs
 from .decoding import SUFFIXES, read_file
@@ -114,3 +114,12 @@ class ImageFolder:
             passed_over = OWN_FOLDERS if is_output else ()
             subfolders[:] = sorted(name for name in subfolders if not _is_litter(name) and name not in passed_over)
             yield Path(folder), [name for name in files if not _is_litter(name)], is_output
+
+
+def images_in(folder: StrPath) -> dict[str, Path]:
+    """The path of each image below a folder, by its name there."""
+    source = ImageFolder.at(existing_folder(folder, "folder"))
+    names, _ = source.scan()
+    if not names:
+        raise FaceuqError(f"{folder} holds no images.")
+    return {name: Path(source.path(name)) for name in names}

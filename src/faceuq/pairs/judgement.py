@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from enum import IntEnum, IntFlag
+from typing import NamedTuple
 
 from torch import Tensor
 
@@ -28,6 +29,18 @@ class Doubt(IntFlag):
     SEVERAL_FACES = 4  # an image has other faces that could be meant
     SAME_PHOTOGRAPH = 8
 
+    @property
+    def label(self) -> str:
+        """As results spell a single one."""
+        return str(self.name).lower().replace("_", " ")
+
+
+class Limits(NamedTuple):
+    """The error rates that a verifier's policy is meant to keep."""
+
+    false_accept: float
+    false_reject: float
+
 
 def log_odds(probability: float) -> float:
     """The natural log of `p / (1 - p)`."""
@@ -43,6 +56,7 @@ class Judgement:
     doubts: Tensor  # of `Doubt`, and 0 for a pair without any
     prior: float  # the share of mated pairs among those that the verifier was fitted on
     quality: str | None  # the estimator whose values the calibrator reads
+    limits: Limits
 
     def doubted(self, pairs: Tensor, doubt: Doubt) -> "Judgement":
         """With the pairs that a mask marks as no evidence either way, and for review."""

@@ -7,7 +7,7 @@ from ..errors import FaceuqError
 from ..imaging.acquisition import Acquirer
 from ..imaging.batches import FaceBatch
 from ..networks.recognizer import Recognizer
-from ..records import Array, DataSet, Faces, Transform
+from ..records import AnyTransform, Array, DataSet, Faces, Transform
 
 
 class FaceData(Protocol):
@@ -49,7 +49,7 @@ class FaceData(Protocol):
     def training_on(self, rows: Array, degraded: bool = True) -> Self:
         """A copy whose training loader draws from these rows."""
 
-    def predicting(self, faces: Faces, rows: Array, transform: Transform | None, seed: int) -> Self:
+    def predicting(self, faces: Faces, rows: Array, transform: AnyTransform | None, seed: int) -> Self:
         """A copy whose prediction loader gives these rows of these faces."""
 
     def predict_dataloader(self) -> Iterable[FaceBatch]:

@@ -18,11 +18,12 @@ from ..records import Faces, present
 from ..report.base import Report
 from ..report.training import fit_report
 from ..verifier.cross_fitting import sample_from_table
-from ..verifier.fitting import fit_decision, fit_probe
+from ..verifier.fitting import fit_decision, fit_probe, fit_spread
 from ..verifier.model import FaceModel, Model, ScoreModel
 from ..verifier.recipe import ErrorLimits, Recipe
 from ..verifier.seen import Seen, hash_names
 from ..verifier.verifier import Verifier
+from ..verifier.views import count_cameras
 from .checking import Checker
 from .data import FaceData, check_arguments
 from .runner import Runner
@@ -145,6 +146,7 @@ def _fit_on_table(request: FitRequest) -> Fitted:
     model = ScoreModel(
         calibrator=decision.calibrator,
         policy=decision.policy,
+        curves=decision.curves,
         prior=prior,
         quality=quality,
         seen=Seen(people=hash_names(dataset.faces.people), photos=[]),
@@ -168,6 +170,7 @@ def _fit_on_images(request: FitRequest, runner: Runner) -> Fitted | None:
     with seeded(request.seed):
         probe = fit_probe(views, viewed.non_faces, request.recipe, request.seed)
         decision = fit_decision(probe.sample, request.recipe, request.limits)
+        spread = fit_spread(views, viewed.twins, decision, request.recipe, request.seed)
     _, mated = views.pairs(IMPOSTORS)
     prior = float(mated.float().mean())
     held_out = analyse_held_out(decision.held_out, decision.policy, prior)
@@ -175,20 +178,23 @@ def _fit_on_images(request: FitRequest, runner: Runner) -> Fitted | None:
     model = FaceModel(
         calibrator=decision.calibrator,
         policy=decision.policy,
+        curves=decision.curves,
         prior=prior,
         seen=Seen(people=hash_names(names), photos=views.photo.tolist()),
         population={
             "data": data.name,
             "people": len(views.person.unique()),
             "faces": len(views.person),
-            "degraded_copies": viewed.copies,
+            "degraded_copies": viewed.selection.copies,
+            "simulated_cameras": count_cameras(views.camera),
             "held_out": held_out.figures(),
         },
         recognizer=observer.recognizer,
         mirror=request.mirror,
         probe=probe.probe,
         novelty_limit=probe.novelty_limit,
+        spread=spread,
         detector=data.acquirer.detector.path if data.names_detector else None,
     )
-    notes = [*inputs.notes, *data.dataset.notes, *viewed.notes]
+    notes = [*inputs.notes, *data.dataset.notes, *viewed.selection.notes]
     return Fitted(model, fit_report(held_out, decision.policy, notes))

@@ -9,7 +9,7 @@ from ..errors import FaceuqError
 from ..estimators.measuring import Measurer
 from ..io.cache_folder import cache_folder, limit_in_bytes, trim
 from ..io.hashing import fingerprint, short_hash
-from ..records import Array, Faces, Measurements, Transform, present
+from ..records import AnyTransform, Array, Faces, Measurements, present
 from .data import FaceData
 from .runner import Runner
 from .store import MeasurementStore
@@ -75,7 +75,12 @@ def _open_store(data: FaceData, faces: Faces, measurer: Measurer, runner: Runner
 
 
 def measure_faces(
-    data: FaceData, faces: Faces, measurer: Measurer, runner: Runner, transform: Transform | None = None, seed: int = 0
+    data: FaceData,
+    faces: Faces,
+    measurer: Measurer,
+    runner: Runner,
+    transform: AnyTransform | None = None,
+    seed: int = 0,
 ) -> Measurements:
     """A row for each of these faces of the data. `transform` changes each image first, by the seed and its name."""
     if faces.source is None:

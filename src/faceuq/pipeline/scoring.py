@@ -19,7 +19,7 @@ from ..pairs.table import PairTable
 from ..records import Array, DataSet, Faces, Measurements, Status, present
 from ..report.subject import about_embeddings, about_recognizer, notes_on_doubts, notes_on_measuring
 from ..verifier.evidence import table_evidence
-from ..verifier.judge import judge_faces, weigh
+from ..verifier.judge import Reading, judge_faces, weigh
 from ..verifier.model import PROBE_QUALITY, FaceModel, Model, ScoreModel
 from .checking import Checker, Inputs
 from .data import FaceData
@@ -103,7 +103,7 @@ def _judged_by_score(model: Model | None, pairs: PairTable) -> PairTable:
     if pairs.distances != model.distances:
         kind = "distances" if model.distances else "similarities"
         raise FaceuqError(f"This verifier was fitted on {kind}, and these scores are not.")
-    return replace(pairs, judgement=weigh(model, table_evidence(pairs, model.quality)))
+    return replace(pairs, judgement=weigh(model, Reading(table_evidence(pairs, model.quality))))
 
 
 def _as_measured(embeddings: Array) -> Measurements:
@@ -194,8 +194,9 @@ def _judged(model: Model | None, dataset: DataSet, measured: Measurements, pairs
         return replace(pairs, notes=(*pairs.notes, note))
     if not isinstance(model, FaceModel):
         return _judged_by_score(model, pairs)
-    judgement = judge_faces(model, measured, pairs.index, pairs.scores)
-    return replace(pairs, judgement=judgement, notes=(*pairs.notes, *notes_on_doubts(judgement)))
+    judgement, _ = judge_faces(model, measured, pairs.index, pairs.scores)
+    notes = (*pairs.notes, *notes_on_doubts(judgement), *model.seen.notes_on_adapting(present(measured.photo)))
+    return replace(pairs, judgement=judgement, notes=notes)
 
 
 def _from_images(request: EvaluationRequest, runner: Runner) -> Scored | None:

@@ -1,8 +1,11 @@
 """One verification, in words and as a one-page report. The same inputs give the same bytes."""
 
 from ..pairs.judgement import Action
+from ..records import present
 from ..verifier.model import Model
+from ..verifier.spread import LEVEL
 from ..verifier.verification import Verification
+from ..verifier.wording import in_words, odds
 from .page import TEXT, Card, Finding, Gallery, Page, Section, Table
 from .policy import shortfalls
 from .wording import percent
@@ -20,10 +23,32 @@ def _probability(value: float) -> str:
     return f"{value:.2%}"
 
 
-def _ratio(value: float) -> str:
-    favoured = "the same person" if value >= 1 else "different people"
-    in_two_digits = float(f"{max(value, 1 / value):.2g}")
-    return f"{in_two_digits:,g} to 1 for {favoured}"
+def _is_at_a_bound(ratio: float, bounds: tuple[float, float]) -> bool:
+    lowest, highest = bounds
+    return not lowest < ratio < highest
+
+
+def _ratio(ratio: float, bounds: tuple[float, float]) -> str:
+    return f"at least {in_words(ratio)}" if _is_at_a_bound(ratio, bounds) else in_words(ratio)
+
+
+def _interval(low: float, high: float, bounds: tuple[float, float]) -> str:
+    """An end at a bound is open, since the evidence may be stronger than the verifier's data can show."""
+    if low < 1 <= high:
+        return f"between {_ratio(low, bounds)} and {_ratio(high, bounds)}"
+    weaker, stronger = (low, high) if low >= 1 else (high, low)
+    if _is_at_a_bound(stronger, bounds):
+        return f"at least {in_words(weaker)}"
+    return f"between {odds(weaker)} and {in_words(stronger)}"
+
+
+def _ratio_lines(result: Verification) -> dict[str, str]:
+    bounds = result.likelihood_ratio_bounds
+    ratio = _ratio(present(result.likelihood_ratio), bounds)
+    if result.likelihood_ratio_interval is None:
+        return {"Likelihood ratio": ratio}
+    interval = _interval(*result.likelihood_ratio_interval, bounds)
+    return {"Likelihood ratio": f"{interval} ({percent(LEVEL)} interval)", "Best estimate": ratio}
 
 
 def describe(result: Verification) -> dict[str, str]:
@@ -31,14 +56,14 @@ def describe(result: Verification) -> dict[str, str]:
     lines = {"Decision": result.decision}
     if result.reason:
         lines["Reason"] = result.reason
-    if result.confidence is not None and result.p_same is not None and result.likelihood_ratio is not None:
+    if result.confidence is not None and result.p_same is not None:
+        lines |= _ratio_lines(result)
         lines["Confidence"] = _probability(result.confidence)
         if result.decision == Action.REVIEW.label:
             lines["Confidence"] += " in the likelier answer"
-        lines["Likelihood ratio"] = _ratio(result.likelihood_ratio)
         lines["P(same person)"] = f"{_probability(result.p_same)} at a prior of {percent(result.prior)}"
     if result.score is not None:
-        lines["Score"] = f"{result.score:.3f} ± {result.score_uncertainty:.3f}"
+        lines["Score"] = f"{result.score:.3f}"
     if result.set_score is not None:
         lines["Score of the sets"] = f"{result.set_score:.3f}"
     lines["Qualities"] = " and ".join("none" if quality is None else f"{quality:.3f}" for quality in result.qualities)
@@ -49,13 +74,17 @@ def describe(result: Verification) -> dict[str, str]:
 
 def _meaning(model: Model) -> str:
     population, policy = model.population, model.policy
+    adapted = ""
+    if "camera" in population:
+        photographs = population["camera"]["photographs"]
+        adapted = f" It was adapted to one camera, by {photographs:,} photographs, and is for two faces from there."
     return (
         f"The likelihood ratio holds for faces like the {population['faces']:,} images of {population['people']:,}"
         " people that the verifier was fitted on. On such faces its policy accepts at most"
         f" {percent(policy.accept.limit)} of pairs of different people, and rejects at most"
-        f" {percent(policy.reject.limit)} of pairs of one person, each with {policy.level:.0%} confidence. The result"
-        " does not establish identity. It does not hold for relatives, for a face found by searching many, or for"
-        " altered or generated images."
+        f" {percent(policy.reject.limit)} of pairs of one person, each with {policy.level:.0%} confidence.{adapted}"
+        " The result does not establish identity. It does not hold for relatives, for a face found by searching many,"
+        " or for altered or generated images."
     )
 
 

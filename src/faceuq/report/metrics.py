@@ -94,6 +94,9 @@ def _policy(policy: PolicyOutcomes) -> Figures:
     return {
         "false_accept": policy.non_mated.accept,
         "false_reject": policy.mated.reject,
+        "false_accept_limit": policy.limits.false_accept,
+        "false_reject_limit": policy.limits.false_reject,
+        "holds": policy.holds,
         "review": policy.review,
         "review_mated": policy.mated.review,
         "review_non_mated": policy.non_mated.review,

@@ -115,7 +115,7 @@ class Gallery:
 class Finding(NamedTuple):
     """One sentence of the verdict."""
 
-    tone: Literal["headline", "good", "bad", "neutral"]
+    tone: Literal["breach", "headline", "good", "bad", "neutral"]
     text: str
 
 
@@ -143,8 +143,9 @@ class Page:
 
     @property
     def findings(self) -> list[Finding]:
-        """The verdict: those of all sections."""
-        return [finding for section in self.sections for finding in section.findings]
+        """The verdict: those of all sections, with any breach of a limit first."""
+        findings = [finding for section in self.sections for finding in section.findings]
+        return sorted(findings, key=lambda finding: finding.tone != "breach")
 
     @property
     def tables(self) -> dict[str, Table]:

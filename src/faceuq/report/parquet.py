@@ -12,11 +12,12 @@ from .._compute.arrays import as_array
 from ..evaluation.study import Study
 from ..io.atomic import atomic
 from ..io.formats import stamp
-from ..pairs.judgement import Action
+from ..pairs.judgement import Action, Doubt, Judgement
 from ..records import Array, Faces, Status
 
 _ROWS = 2**22  # that are converted and written together
 _DICTIONARY_BYTES = 2**30  # so that the names of a large data set stay a dictionary
+_WEAK_EVIDENCE = "weak evidence"
 _METADATA = {key: str(value) for key, value in stamp("results").items()}
 
 
@@ -38,7 +39,7 @@ def write_parquet(path: Path, parts: Iterable[pa.Table]) -> None:
             writer.write_table(part, _ROWS)
 
 
-def _coded(codes: Array, names: list[str] | pa.Array) -> pa.Array:
+def _coded(codes: Array | pa.Array, names: list[str] | pa.Array) -> pa.Array:
     """Text that is stored once for each distinct value."""
     dictionary = names if isinstance(names, pa.Array) else pa.array(names)
     return pa.DictionaryArray.from_arrays(codes, dictionary.cast(pa.string()), safe=False)
@@ -46,6 +47,14 @@ def _coded(codes: Array, names: list[str] | pa.Array) -> pa.Array:
 
 def _names(names: pa.Array, rows: Array) -> pa.Array:
     return names.take(rows) if pa.types.is_dictionary(names.type) else _coded(rows, names)
+
+
+def _reasons(judgement: Judgement, rows: slice) -> pa.Array:
+    """Why each of these pairs goes to review, and null for one that does not."""
+    names = [", ".join(doubt.label for doubt in Doubt(doubts)) for doubts in range(2 ** len(Doubt))]
+    names[0] = _WEAK_EVIDENCE
+    is_decided = as_array(judgement.action[rows] != Action.REVIEW)
+    return _coded(pa.array(as_array(judgement.doubts[rows]).astype(np.int8), mask=is_decided), names)
 
 
 def pair_tables(study: Study) -> Iterator[pa.Table]:
@@ -74,6 +83,7 @@ def pair_tables(study: Study) -> Iterator[pa.Table]:
         columns |= {name: as_array(values[rows]) for name, values in numbers.items()}
         if judgement:
             columns["decision"] = _coded(as_array(judgement.action[rows]), [action.label for action in Action])
+            columns["reason"] = _reasons(judgement, rows)
         yield pa.table(columns)
 
 

@@ -10,7 +10,13 @@ from rich.text import Text
 from ..io.printing import printable
 from .page import Page, Table
 
-_MARKS = {"headline": ("", "bold"), "good": ("+ ", "green"), "bad": ("- ", "red"), "neutral": ("  ", "")}
+_MARKS = {
+    "breach": ("! ", "bold red"),
+    "headline": ("", "bold"),
+    "good": ("+ ", "green"),
+    "bad": ("- ", "red"),
+    "neutral": ("  ", ""),
+}
 _TOO_WIDE = ("FMR, 95% interval", "Behind the best by", "p")  # columns that only the HTML page has room for
 
 
@@ -33,7 +39,7 @@ def print_page(page: Page, tables: Collection[str]) -> None:
     console = rich.console.Console(soft_wrap=True)
     console.print()
     for tone, text in page.findings:
-        style = "bold" if tone == "headline" else ""
+        style = "bold" if tone in ("breach", "headline") else ""
         console.print(Text.assemble(_MARKS[tone], (printable(text), style)))
     for note in page.notes:
         console.print(Text(f"  {printable(note)}", "dim"))

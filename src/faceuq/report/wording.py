@@ -22,17 +22,17 @@ def label(name: str) -> str:
     return _LABELS.get(name, name.replace("_", " "))
 
 
-def percent(share: float) -> str:
-    """With three significant digits, since error rates span many decades. Only 0 and 1 are shown as 0% and 100%."""
+def percent(share: float, digits: int = 3) -> str:
+    """With so many significant digits, since error rates span many decades. Only 0 and 1 are shown as 0% and 100%."""
     if 0 < share < _LEAST_SHARE:
         return f"under {percent(_LEAST_SHARE)}"
     if _NEARLY_ALL < share < 1:
         return f"over {percent(_NEARLY_ALL)}"
-    return np.format_float_positional(100 * share, precision=3, fractional=False, trim="-") + "%"
+    return np.format_float_positional(100 * share, precision=digits, fractional=False, trim="-") + "%"
 
 
-def percent_interval(low: float, high: float) -> str:
+def percent_interval(low: float, high: float, digits: int = 3) -> str:
     """Both ends in per cent. A lower end that is as good as nothing is rounded down to it."""
     if low < _NEGLIGIBLE * high:
         low = 0
-    return f"{percent(low)} to {percent(high)}"
+    return f"{percent(low, digits)} to {percent(high, digits)}"

@@ -1,5 +1,6 @@
-"""From scores and qualities to a log likelihood ratio."""
+"""From scores, qualities and conditions to a log likelihood ratio."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -7,12 +8,13 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..networks.stored import StoredNetwork
-from .optimising import draw, optimise
+from .optimising import balanced_batches, optimise
 
-# The network. It reads a pair's lower and higher quality, and puts out the parameters of that pair's curve.
+# The network. It reads a pair's circumstances, and puts out the parameters of that pair's curve.
 _SIDES = 2
 _HIDDEN = 16
-_QUALITY_SPAN = 4  # the qualities are spread from -2 to 2, which gives them about unit variance
+_EFFORT_WITH_CONDITIONS = 3  # times the hidden units and the steps, since there is more to learn
+_SPAN = 4  # each circumstance is spread from -2 to 2, which gives it about unit variance
 
 # The curve: a sum of smooth steps on a gentle slope. It is read at a weighted mean of the similarities, each of which
 # is counted in standard deviations from its non-mated mean.
@@ -21,6 +23,8 @@ _FIRST_STEP = -1  # the steps stand one apart, from just below the non-mated mea
 _LAST_STEP = 4  # to where few non-mated pairs remain
 _STEEPNESS = 1.5  # so that neighbouring steps blend into one smooth rise
 _SLOPE = 0.2  # keeps the curve rising beyond the steps
+_TAIL_START = 5  # past the last step, where too few non-mated pairs remain to learn a slope from ...
+_TAIL_SLOPE = 1.0  # ... it is taken to be about half of that along the steps, so that strong evidence reaches the bound
 _OFFSET_GAIN = 2  # on the output that lifts the whole curve, which has the furthest to move in a short fit
 
 # Where the network's outputs are zero, as they nearly are when a fit starts, these make the curve a sensible one.
@@ -34,8 +38,8 @@ _BATCH = 4096  # pairs, half of them mated
 _LEARNING_RATE = 2e-2
 _WEIGHT_DECAY = 0.03
 _LEAST_SCALE = 0.1  # of a similarity's spread over all pairs, in case the non-mated ones hardly differ
-_QUALITY_QUANTILES = (0.001, 0.999)  # the range outside which too few faces were seen to tell qualities apart
-_QUANTILE_SAMPLE = 10**6  # about so many qualities are enough, and `torch.quantile` limits its input
+_RANGE_QUANTILES = (0.001, 0.999)  # outside these, too few pairs were seen to tell circumstances apart
+_QUANTILE_SAMPLE = 10**6  # about so many values are enough, and `torch.quantile` limits its input
 _TINY = 1e-12  # keeps a divisor from zero
 
 # Pairs that are judged together. On a CPU they stay in the processor's cache.
@@ -48,12 +52,14 @@ class Evidence(NamedTuple):
 
     similarities: list[Tensor]
     qualities: list[Tensor]  # of the two sides, or none
+    conditions: Sequence[Tensor] = ()  # how the faces were taken, in terms that hold for either order of them
 
     def at(self, rows: Tensor | slice) -> "Evidence":
         """The evidence about these pairs alone."""
         return Evidence(
             similarities=[column[rows] for column in self.similarities],
             qualities=[column[rows] for column in self.qualities],
+            conditions=[column[rows] for column in self.conditions],
         )
 
     @classmethod
@@ -62,43 +68,54 @@ class Evidence(NamedTuple):
         return cls(
             similarities=_joined_columns([part.similarities for part in parts]),
             qualities=_joined_columns([part.qualities for part in parts]),
+            conditions=_joined_columns([part.conditions for part in parts]),
         )
 
 
-def _joined_columns(parts: list[list[Tensor]]) -> list[Tensor]:
+def _joined_columns(parts: Sequence[Sequence[Tensor]]) -> list[Tensor]:
     return [torch.cat(pieces) for pieces in zip(*parts, strict=True)]
 
 
 class Calibrator(StoredNetwork):
     """A small network that turns the evidence about a pair into a log likelihood ratio.
 
-    The qualities set positive weights for the similarities, and the positive steps of a curve over their sum. The
-    result therefore never falls as a similarity rises. It is symmetric, since only the lower and the higher quality
-    enter, and it is clamped to what the amount of data supports.
+    The pair's circumstances, which are its qualities and its conditions, set positive weights for the similarities, and
+    the positive steps of a curve over their sum. The result therefore never falls as a similarity rises. It is
+    symmetric, since only the lower and the higher quality enter, and it is clamped to what the amount of data supports.
+
+    A file of format 1 is one with no `conditions` and no `tail_slope`.
     """
 
     file_kind = "calibrator"
     centre: Tensor  # each similarity's mean over non-mated pairs
     scale: Tensor  # and its standard deviation
     quality_range: Tensor  # the lowest and highest quality that are told apart
+    condition_ranges: Tensor  # likewise, in a row for each condition
     bounds: Tensor  # the lowest and highest log likelihood ratio
 
-    def __init__(self, similarities: int) -> None:
+    def __init__(self, similarities: int, conditions: int = 0, tail_slope: float = 0) -> None:
         super().__init__()
+        self.tail_slope = tail_slope
         self._output_sizes = [similarities, _STEPS, 1, 1]  # the weights, the heights, a shift and an offset
-        self.first = nn.Linear(_SIDES, _HIDDEN)
-        self.second = nn.Linear(_HIDDEN, sum(self._output_sizes))
+        self._effort = _EFFORT_WITH_CONDITIONS if conditions else 1
+        self.first = nn.Linear(_SIDES + conditions, self._effort * _HIDDEN)
+        self.second = nn.Linear(self._effort * _HIDDEN, sum(self._output_sizes))
         self.register_buffer("centre", torch.zeros(similarities))
         self.register_buffer("scale", torch.zeros(similarities))
         self.register_buffer("quality_range", torch.zeros(2))
+        self.register_buffer("condition_ranges", torch.zeros(conditions, 2), persistent=conditions > 0)
         self.register_buffer("bounds", torch.zeros(2))
 
     def header(self) -> dict[str, Any]:
-        """The constructor's argument."""
-        return {"similarities": len(self.centre)}
+        """The constructor's arguments."""
+        return {
+            "similarities": len(self.centre),
+            "conditions": len(self.condition_ranges),
+            "tail_slope": self.tail_slope,
+        }
 
-    def forward(self, evidence: Evidence) -> Tensor:
-        """The natural logarithm of each pair's likelihood ratio."""
+    def forward(self, evidence: Evidence, shift: Tensor | float = 0) -> Tensor:
+        """The natural logarithm of each pair's likelihood ratio, with `shift` added before the bounds apply."""
         pairs = len(evidence.similarities[0])
         chunk = _CPU_CHUNK if self.bounds.is_cpu else _GPU_CHUNK
         ratios = []
@@ -106,26 +123,31 @@ class Calibrator(StoredNetwork):
             part = evidence.at(slice(start, start + chunk))
             ratios.append(self._unbounded(self._inputs(part)))
         lowest, highest = self.bounds
-        return torch.cat(ratios).clamp_(lowest, highest)
+        return torch.cat(ratios).add_(shift).clamp_(lowest, highest)
+
+    def circumstances(self, evidence: Evidence) -> Tensor:
+        """A row for the lower and the higher quality, and for each condition, scaled to about unit size."""
+        if evidence.qualities:
+            sides = [torch.minimum(*evidence.qualities), torch.maximum(*evidence.qualities)]
+        else:
+            sides = [self.quality_range[0].expand(len(evidence.similarities[0]))] * _SIDES
+        ranges = torch.cat([self.quality_range.expand(_SIDES, -1), self.condition_ranges])
+        low, high = ranges.split(1, dim=1)
+        values = torch.stack([*sides, *evidence.conditions]).clamp(low, high)
+        shares = (values - low) / (high - low).clamp(min=_TINY)
+        return (shares * _SPAN - _SPAN / 2).float()
 
     def _inputs(self, evidence: Evidence) -> Tensor:
-        """A row for each similarity, and for the lower and the higher quality, scaled to about unit size."""
-        similarities = ((torch.stack(evidence.similarities) - self.centre[:, None]) / self.scale[:, None]).float()
-        low, high = self.quality_range
-        if evidence.qualities:
-            sides = torch.stack([torch.minimum(*evidence.qualities), torch.maximum(*evidence.qualities)])
-        else:
-            sides = low.expand(_SIDES, similarities.shape[1])
-        sides = (sides.clamp(low, high) - low) / (high - low).clamp(min=_TINY)  # from 0 to 1
-        sides = sides * _QUALITY_SPAN - _QUALITY_SPAN / 2
-        return torch.cat([similarities, sides.float()])
+        """A row for each similarity and each circumstance."""
+        similarities = (torch.stack(evidence.similarities) - self.centre[:, None]) / self.scale[:, None]
+        return torch.cat([similarities.float(), self.circumstances(evidence)])
 
     def _unbounded(self, inputs: Tensor) -> Tensor:
         """The log likelihood ratios of the pairs in the columns of `inputs`, before they are clamped."""
-        similarities = inputs[:-_SIDES]
-        qualities = inputs[-_SIDES:]
+        similarities = inputs[: len(self.centre)]
+        circumstances = inputs[len(self.centre) :]
         # One row per output keeps each of the many element-wise steps on contiguous memory.
-        hidden = F.silu(torch.addmm(self.first.bias[:, None], self.first.weight, qualities))
+        hidden = F.silu(torch.addmm(self.first.bias[:, None], self.first.weight, circumstances))
         outputs = torch.addmm(self.second.bias[:, None], self.second.weight, hidden)
         weights, heights, shift, offset = outputs.split(self._output_sizes)
 
@@ -134,7 +156,8 @@ class Calibrator(StoredNetwork):
         positions = torch.linspace(_FIRST_STEP, _LAST_STEP, _STEPS, device=total.device)
         climbed = torch.sigmoid(_STEEPNESS * (total - positions[:, None]))  # the share of each step
         heights = F.softplus(heights + _HEIGHT_BIAS)
-        curve = (heights * climbed).sum(0) + _SLOPE * total
+        tail = self.tail_slope * F.softplus(total - _TAIL_START)
+        curve = (heights * climbed).sum(0) + _SLOPE * total + tail
         return curve + _OFFSET_GAIN * offset.squeeze(0) + _FOOT
 
     @classmethod
@@ -142,14 +165,18 @@ class Calibrator(StoredNetwork):
         cls, evidence: Evidence, mated: Tensor, weights: Tensor, bounds: tuple[float, float], steps: int
     ) -> "Calibrator":
         """Make the calibrator that minimises Cllr, with the pairs of each class weighted by `weights`."""
-        calibrator = cls(len(evidence.similarities))
+        calibrator = cls(len(evidence.similarities), len(evidence.conditions), _TAIL_SLOPE)
         calibrator.bounds = torch.tensor(bounds)
         calibrator._fit_similarity_scaling(evidence.similarities, mated)
         if evidence.qualities:
-            calibrator._fit_quality_range(evidence.qualities)
+            calibrator.quality_range = _usual_range(torch.cat(evidence.qualities))
+        for row, values in enumerate(evidence.conditions):
+            calibrator.condition_ranges[row] = _usual_range(values)
         calibrator.second.weight.data *= _INITIAL_OUTPUT_SCALE
 
-        batches = _balanced_batches(mated, weights, steps)
+        steps *= calibrator._effort
+        # With half of the pairs mated, the cross-entropy is proportional to Cllr.
+        batches = balanced_batches(mated, weights, steps, _BATCH)
         inputs = calibrator._inputs(evidence.at(batches.flatten())).split(_BATCH, dim=1)
         labels = mated[batches].float()
 
@@ -166,15 +193,7 @@ class Calibrator(StoredNetwork):
         least_scale = _LEAST_SCALE * similarities.std(1)
         self.scale = non_mated.std(1).nan_to_num().maximum(least_scale) + _TINY
 
-    def _fit_quality_range(self, sides: list[Tensor]) -> None:
-        qualities = torch.cat(sides).float()
-        stride = max(1, len(qualities) // _QUANTILE_SAMPLE)
-        self.quality_range = qualities[::stride].quantile(torch.tensor(_QUALITY_QUANTILES))
 
-
-def _balanced_batches(mated: Tensor, weights: Tensor, steps: int) -> Tensor:
-    """Draw the pairs of each step, as a row. With half of them mated, the cross-entropy is proportional to Cllr."""
-    count = steps * _BATCH // 2
-    mated_half = draw(weights * mated, count).view(steps, -1)
-    non_mated_half = draw(weights * ~mated, count).view(steps, -1)
-    return torch.cat([mated_half, non_mated_half], dim=1)
+def _usual_range(values: Tensor) -> Tensor:
+    stride = max(1, len(values) // _QUANTILE_SAMPLE)
+    return values[::stride].float().quantile(torch.tensor(_RANGE_QUANTILES))

@@ -1,5 +1,6 @@
 """What a calibrator is told about each pair, in a fit and in use alike."""
 
+import torch
 from torch import Tensor
 
 from .._compute.products import PairProducts
@@ -9,11 +10,15 @@ from .calibrator import Evidence
 from .stage_probe import Description
 
 
-def face_evidence(index: Tensor, scores: Tensor, faces: Description, products: PairProducts | None = None) -> Evidence:
-    """The scores, the probe's further similarities, and both qualities. `products` spares planning them again."""
-    products = products or PairProducts(index, len(faces.quality))
+def face_evidence(index: Tensor, scores: Tensor, faces: Description, products: PairProducts) -> Evidence:
+    """The scores, and what the probe adds to them. `products` is planned for the pairs in `index`."""
     similarities = [products(direction, direction) for direction in faces.directions]
-    return Evidence([scores, *similarities], list(per_side(faces.quality, index)))
+    conditions = []
+    if faces.condition is not None and faces.strangeness is not None:
+        shared = products(faces.condition, faces.condition)
+        strangeness = per_side(faces.strangeness, index)
+        conditions = [shared, torch.minimum(*strangeness), torch.maximum(*strangeness)]
+    return Evidence([scores, *similarities], list(per_side(faces.quality, index)), conditions)
 
 
 def table_evidence(pairs: PairTable, quality: str | None) -> Evidence:

@@ -1,4 +1,4 @@
-"""Fitting a verifier's parts, in turn: the probe, the calibrator and the policy."""
+"""Fitting a verifier's parts, in turn: the probe, the calibrator, the policy and the spread."""
 
 import logging
 from typing import NamedTuple
@@ -7,12 +7,15 @@ from torch import Tensor
 
 from ..metrics.functional.operating_points import ScoreDistributions
 from ..metrics.functional.plausibility import check_scores
+from ..pairs.protocols import IMPOSTORS
 from .calibrator import Calibrator
-from .cross_fitting import Sample, fit_calibrator, sample_from_views
-from .policy import Policy
+from .cross_fitting import fit_calibrator, sample_from_views
+from .policy import ErrorCurves, Policy
 from .recipe import FOLDS, ErrorLimits, Recipe
+from .sampling import Kind, Sample, describe_pairs, draw_pairs
+from .spread import Spread
 from .stage_probe import StageProbe
-from .views import Views
+from .views import RECUT_FOLD, Twins, Views
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +41,9 @@ class FittedDecision(NamedTuple):
 
     calibrator: Calibrator
     policy: Policy
+    curves: ErrorCurves
     held_out: HeldOutPairs
+    calibrators_of_folds: list[Calibrator]
 
 
 def fit_probe(views: Views, non_faces: Tensor, recipe: Recipe, seed: int) -> FittedProbe:
@@ -51,13 +56,36 @@ def fit_probe(views: Views, non_faces: Tensor, recipe: Recipe, seed: int) -> Fit
 
 
 def fit_decision(sample: Sample, recipe: Recipe, limits: ErrorLimits) -> FittedDecision:
-    """The calibrator learns from all pairs. The policy is set on those without a degraded copy."""
-    original = sample.original
-    scores, mated = sample.evidence.similarities[0][original], sample.mated[original]
+    """The calibrator learns from all pairs. The policy is set on those as given, and on those at one camera."""
+    as_given = sample.kind == Kind.AS_GIVEN
+    scores, mated = sample.evidence.similarities[0][as_given], sample.mated[as_given]
     check_scores(ScoreDistributions(scores, mated))
     log.info("Fitting the calibrator and the policy.")
-    calibrator, llr = fit_calibrator(sample, recipe)
-    held_out = HeldOutPairs(scores, mated, llr[original])
-    people = None if sample.people is None else sample.people[original]
-    policy = Policy.fit(held_out.llr, mated, people, limits.max_fmr, limits.max_fnmr, limits.level)
-    return FittedDecision(calibrator, policy, held_out)
+    calibrator, of_folds, llr = fit_calibrator(sample, recipe)
+    held_out = HeldOutPairs(scores, mated, llr[as_given])
+    people = None if sample.people is None else sample.people[as_given]
+    strangers_at_one_camera = llr[(sample.kind == Kind.ONE_CAMERA) & ~sample.mated]
+    curves = ErrorCurves.fit(held_out.llr, mated, people, strangers_at_one_camera)
+    return FittedDecision(calibrator, Policy.within(limits, curves), curves, held_out, of_folds)
+
+
+def fit_spread(views: Views, twins: Twins, decision: FittedDecision, recipe: Recipe, seed: int) -> Spread:
+    """From the same pairs as two fits see them, each with a probe, a calibrator and crops of its own."""
+    log.info("Fitting twice more, to learn how far a ratio moves.")
+    others = views[views.fold != RECUT_FOLD]
+    copies = list(range(1, len(views.units)))
+    drawn = draw_pairs(twins.as_cut, IMPOSTORS, seed)
+    samples = []
+    for crops, own_copies in zip(twins, (copies[0::2], copies[1::2]), strict=True):
+        probe = StageProbe.fit(others.only([0, *own_copies]), recipe.steps, recipe.appearance)
+        sample, _ = describe_pairs(probe, crops, drawn)
+        samples.append(sample)
+    first, second = samples
+    one_calibrator, another_calibrator, *_ = decision.calibrators_of_folds
+    return Spread.fit(
+        llr=one_calibrator(first.evidence),
+        circumstances=decision.calibrator.circumstances(first.evidence),
+        again=another_calibrator(second.evidence),
+        mated=drawn.mated,
+        steps=recipe.steps,
+    )

@@ -1,15 +1,17 @@
 """The one judge: from measurements and pairs to decisions, for an evaluation and for `verify` alike."""
 
 import copy
+from typing import NamedTuple, TypeVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from .._compute.arrays import as_tensor
+from .._compute.arrays import as_tensor, unit_rows
 from .._compute.precision import precision
+from .._compute.products import PairProducts
 from .._compute.threads import in_threads
 from ..imaging.copies import are_copies
-from ..pairs.judgement import Doubt, Judgement
+from ..pairs.judgement import Doubt, Judgement, Limits
 from ..pairs.table import per_side
 from ..records import Array, Measurements, Status, present
 from .calibrator import Evidence
@@ -19,17 +21,47 @@ from .stage_probe import Description
 
 _COPY_SCORE = 0.75  # a copy scores more, even if it is mirrored, shrunk or cut
 
+Network = TypeVar("Network", bound=nn.Module)
 
-def weigh(model: Model, evidence: Evidence) -> Judgement:
-    """The calibrator's ratio and the policy's action for each pair. One that lacks a value goes to review."""
-    device = evidence.similarities[0].device
-    calibrator = model.calibrator
-    if device.type != "cpu":
-        calibrator = copy.deepcopy(calibrator).to(device)
+
+class Reading(NamedTuple):
+    """All that the ratios of some pairs follow from."""
+
+    evidence: Evidence
+    shift: Tensor | float = 0  # of an adapted verifier
+
+
+def _on(device: torch.device, network: Network) -> Network:
+    """A model's own networks stay on the CPU."""
+    return network if device.type == "cpu" else copy.deepcopy(network).to(device)
+
+
+def read_pairs(
+    model: FaceModel, units: Tensor, faces: Description, index: Tensor, scores: Tensor | None = None
+) -> Reading:
+    """What the verifier makes of the pairs of faces in `index`. Giving their `scores` spares computing them again."""
+    products = PairProducts(index, len(units))
+    evidence = face_evidence(index, products(units, units) if scores is None else scores, faces, products)
+    if model.adaptation is None:
+        return Reading(evidence)
+    adaptation = _on(index.device, model.adaptation)
+    with precision(index.device):
+        return Reading(adaptation.evidence(evidence, units, faces, products), adaptation.shifts(index, faces))
+
+
+def ratios(model: Model, reading: Reading) -> Tensor:
+    """The log likelihood ratio of each pair."""
+    device = reading.evidence.similarities[0].device
     with precision(device):
-        llr = calibrator(evidence)
+        return _on(device, model.calibrator)(reading.evidence, reading.shift)
+
+
+def weigh(model: Model, reading: Reading) -> Judgement:
+    """The calibrator's ratio and the policy's action for each pair. One that lacks a value goes to review."""
+    llr = ratios(model, reading)
     no_doubts = torch.zeros_like(llr, dtype=torch.uint8)
-    judgement = Judgement(llr, model.policy.decide(llr), no_doubts, model.prior, model.quality)
+    limits = Limits(model.policy.accept.limit, model.policy.reject.limit)
+    judgement = Judgement(llr, model.policy.decide(llr), no_doubts, model.prior, model.quality, limits)
     return judgement.doubted(llr.isnan(), Doubt.NO_VALUE)
 
 
@@ -43,15 +75,17 @@ def is_unfamiliar(model: FaceModel, faces: Description) -> Tensor:
     return ~(faces.novelty <= model.novelty_limit)
 
 
-def judge_faces(model: FaceModel, measured: Measurements, index: Tensor, scores: Tensor) -> Judgement:
+def judge_faces(model: FaceModel, measured: Measurements, index: Tensor, scores: Tensor) -> tuple[Judgement, Reading]:
     """Decide the pairs of measured faces in `index`, whose scores are given. Where there is a doubt, it is review."""
     faces = describe(model, measured, index.device)
-    judgement = weigh(model, face_evidence(index, scores, faces))
+    units = unit_rows(as_tensor(present(measured.embeddings), index.device))
+    reading = read_pairs(model, units, faces, index, scores)
+    judgement = weigh(model, reading)
     judgement = judgement.doubted(_either_side(is_unfamiliar(model, faces), index), Doubt.UNFAMILIAR)
     copies = _find_copies(index, scores, judgement, present(measured.thumbnails))
     judgement = judgement.doubted(copies, Doubt.SAME_PHOTOGRAPH)
     is_crowded = measured.status == Status.ONE_OF_SEVERAL
-    return judgement.doubted(_either_side(is_crowded, index), Doubt.SEVERAL_FACES)
+    return judgement.doubted(_either_side(is_crowded, index), Doubt.SEVERAL_FACES), reading
 
 
 def _either_side(marked: Array | Tensor, index: Tensor) -> Tensor:

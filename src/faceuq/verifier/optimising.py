@@ -1,4 +1,4 @@
-"""The short optimisation loop that the probe and the calibrator share."""
+"""The short optimisation loop that the small networks of a verifier share."""
 
 from collections.abc import Callable
 
@@ -26,3 +26,11 @@ def draw(weights: Tensor, count: int) -> Tensor:
     totals = weights.double().cumsum(0)
     points = torch.rand(count, dtype=torch.float64) * totals[-1]
     return torch.searchsorted(totals, points).clamp_(max=len(weights) - 1)
+
+
+def balanced_batches(mated: Tensor, weights: Tensor, steps: int, size: int) -> Tensor:
+    """Draw the pairs of each step, as a row. Half of them are mated."""
+    count = steps * size // 2
+    mated_half = draw(weights * mated, count).view(steps, -1)
+    non_mated_half = draw(weights * ~mated, count).view(steps, -1)
+    return torch.cat([mated_half, non_mated_half], dim=1)

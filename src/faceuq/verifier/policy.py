@@ -1,17 +1,18 @@
 """Accept, review or reject, within the error rates that the user states."""
 
-from bisect import bisect_right
+from bisect import bisect_left
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from .._compute.kernels import select
-from .._compute.sorting import sort
-from ..metrics.functional.intervals import SharedPeople, rate_interval
-from ..metrics.functional.operating_points import next_above
 from ..pairs.judgement import Action
+from .error_curve import ErrorCurve
+from .recipe import ErrorLimits
+
+_SIMULATED_SHARE = 0.8  # of the limit, for the simulated cameras together, since single real ones vary around them
 
 
 @dataclass(frozen=True)
@@ -23,24 +24,36 @@ class Rule:
     bound: float  # on the error rate; without a threshold, the least limit that the data could support
 
 
-def _rule(misleading: Tensor, people: Tensor | None, limit: float, level: float) -> Rule:
-    """The lowest cut that these values reach at a rate whose upper confidence bound is within the limit."""
-    shared = None if people is None else SharedPeople(people)
-    ranked = sort(misleading)
-    two_sided_level = 2 * level - 1
+class ErrorCurves(NamedTuple):
+    """Those of the two kinds of error. A mated pair misleads by a low ratio, so its curve is of the negated one."""
 
-    def cut(errors: int) -> Tensor:
-        # Never below zero, where the evidence points the other way.
-        return next_above(ranked[-1 - errors]).clamp(min=0)
+    false_accepts: ErrorCurve
+    false_rejects: ErrorCurve
 
-    def bound(errors: int) -> float:
-        return rate_interval(misleading >= cut(errors), shared, two_sided_level).high
+    @classmethod
+    def fit(
+        cls, llr: Tensor, mated: Tensor, people: Tensor | None, strangers_at_one_camera: Tensor | None = None
+    ) -> "ErrorCurves":
+        """The ratios must be out of sample. The last are those of further pairs, whose cameras were simulated."""
+        strangers = None if people is None else people[~mated]
+        mates = None if people is None else people[mated]
+        return cls(
+            false_accepts=ErrorCurve.fit(select(llr, ~mated), strangers, strangers_at_one_camera),
+            false_rejects=ErrorCurve.fit(-select(llr, mated), mates),
+        )
 
-    error_counts = range(int(limit * len(ranked)) + 1)
-    allowed = bisect_right(error_counts, limit, key=bound) - 1
-    if allowed < 0:
-        return Rule(limit, None, bound(0))
-    return Rule(limit, float(cut(allowed)), bound(allowed))
+
+def _rule(curve: ErrorCurve, limit: float, level: float) -> Rule:
+    """The lowest threshold at which the rate's confidence bound, and the simulated cameras' rate, keep the limit."""
+
+    def keeps_the_limit(at: int) -> bool:
+        return curve.bound(at, level) <= limit and curve.simulated_rates[at] <= _SIMULATED_SHARE * limit
+
+    places = range(len(curve.thresholds))
+    lowest = bisect_left(places, True, key=keeps_the_limit)
+    if lowest == len(places):
+        return Rule(limit, None, curve.bound(places[-1], level))
+    return Rule(limit, curve.thresholds[lowest], curve.bound(lowest, level))
 
 
 @dataclass(frozen=True)
@@ -52,17 +65,13 @@ class Policy:
     level: float
 
     @classmethod
-    def fit(
-        cls, llr: Tensor, mated: Tensor, people: Tensor | None, max_fmr: float, max_fnmr: float, level: float
-    ) -> "Policy":
-        """The most lenient policy whose limits each hold with confidence `level`. The ratios must be out of sample."""
-        strangers = None if people is None else people[~mated]
-        mates = None if people is None else people[mated]
-        accept = _rule(select(llr, ~mated), strangers, max_fmr, level)
-        reject = _rule(-select(llr, mated), mates, max_fnmr, level)  # a mated pair misleads by a low ratio
+    def within(cls, limits: ErrorLimits, curves: ErrorCurves) -> "Policy":
+        """The most lenient policy that keeps these limits."""
+        accept = _rule(curves.false_accepts, limits.max_fmr, limits.level)
+        reject = _rule(curves.false_rejects, limits.max_fnmr, limits.level)
         if reject.threshold is not None:
             reject = replace(reject, threshold=-reject.threshold)
-        return cls(accept, reject, level)
+        return cls(accept, reject, limits.level)
 
     @classmethod
     def from_dict(cls, saved: dict[str, Any]) -> "Policy":

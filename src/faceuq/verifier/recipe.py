@@ -16,6 +16,8 @@ class Recipe:
 
     copies: int = 3
     degraded_weight: float = 0.25
+    cameras: int = 6
+    camera_weight: float = 0.3
     appearance: int = 16
     steps: int = 600
     per_person: int = 30
@@ -25,6 +27,7 @@ class Recipe:
 
     def __post_init__(self) -> None:
         check_count("confidence.copies", self.copies, least=0)
+        check_count("confidence.cameras", self.cameras, least=0)
         check_count("confidence.appearance", self.appearance, least=0)
         check_count("confidence.steps", self.steps, least=_LEAST_STEPS)
         check_count("confidence.per_person", self.per_person, least=2)

@@ -1,6 +1,6 @@
 """Which people and photographs a verifier was fitted on, as hashes. Figures on those would flatter it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from unicodedata import normalize
 
 import numpy as np
@@ -35,6 +35,7 @@ class Seen:
 
     people: list[int]
     photos: list[int]
+    adapted_photos: list[int] = field(default_factory=list)  # by which it was adapted to a camera
 
     def refuse_people(self, names: pa.Array | None) -> None:
         """Stop if any of these names was among them."""
@@ -47,3 +48,10 @@ class Seen:
         shared = _count_among(photos, self.photos)
         if shared:
             raise _flattery(f"{shared:,} of these photographs")
+
+    def notes_on_adapting(self, photos: Array) -> list[str]:
+        """A note if it was adapted on any of these files. That used no label, so the figures are still given."""
+        shared = _count_among(photos, self.adapted_photos)
+        if not shared:
+            return []
+        return [f"The verifier was adapted on {shared:,} of these photographs, so its figures flatter it."]

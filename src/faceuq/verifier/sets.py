@@ -12,13 +12,11 @@ import torch
 from torch import Tensor
 
 from .._compute.arrays import unit_rows
-from .._compute.products import PairProducts
 from ..imaging.pictures import Picture, whole
 from ..pairs.pooling import pool_templates
 from ..records import Measurements, present
-from .evidence import face_evidence
 from .examining import Face
-from .judge import weigh
+from .judge import read_pairs, weigh
 from .model import FaceModel
 from .verification import SAME_PHOTOGRAPH, SIDES, Verification, verify_pairs
 
@@ -71,7 +69,7 @@ def verify_sets(model: FaceModel, measured: Measurements, first: Side, second: S
     result = replace(result, notes=tuple(notes))
     if mixed:
         return result.withheld("; ".join(mixed))
-    if result.reason:
+    if result.likelihood_ratio is None:
         return result
     return replace(result, set_score=_set_score(measured, first, second))
 
@@ -130,7 +128,5 @@ def _strangers(model: FaceModel, measured: Measurements, side: Side) -> tuple[in
 def _ratios_among(model: FaceModel, measured: Measurements, rows: list[int]) -> Tensor:
     """The log likelihood ratio of every pair of these rows, in the order of a condensed distance matrix."""
     index = torch.triu_indices(len(rows), len(rows), 1).T
-    units = _units(measured, rows)
-    products = PairProducts(index, len(rows))
     faces = model.probe.split(torch.from_numpy(present(measured.descriptors)[rows]))
-    return weigh(model, face_evidence(index, products(units, units), faces, products)).llr
+    return weigh(model, read_pairs(model, _units(measured, rows), faces, index)).llr

@@ -15,13 +15,15 @@ from ..networks.losses import loser_takes_all
 from ..networks.stored import StoredNetwork
 from ..pairs.scoring import score_pairs
 from ..records import Array
+from .conditions import ConditionReader, dimensions_for
 from .optimising import optimise
 from .views import Views
+from .whitening import whitening, widest_axes
 
-# The columns of a descriptor. The directions are the whitened embedding, and then the appearance.
+# The columns of a descriptor. The rest are the whitened embedding, the appearance, and what is read of the condition.
 _QUALITY = 0
 _NOVELTY = 1
-_DIRECTIONS = slice(2, None)
+_REST = slice(2, None)
 
 # The two small networks. They read thousands of features of few faces, hence the heavy dropout and weight decay.
 _QUALITY_HIDDEN = 128
@@ -66,6 +68,8 @@ class Description(NamedTuple):
     quality: Tensor  # the score to expect against a good image of the same person
     novelty: Tensor  # the distance from the faces that the probe was fitted on; infinite for what is no face
     directions: list[Tensor]  # unit vectors, whose dot products are further evidence about a pair
+    condition: Tensor | None  # unit vectors, on which the faces of one camera agree; None if no camera was simulated
+    strangeness: Tensor | None  # how unusual the condition is
 
 
 class _Reading(NamedTuple):
@@ -83,7 +87,8 @@ class StageProbe(StoredNetwork, Estimator):
     """An estimator that gives each face a descriptor, which `split` takes apart.
 
     It reads `features` pooled statistics of the recogniser's stages, and keeps `components` principal components of
-    them and `appearance` discriminants of people. docs/confidence.md explains the parts.
+    them, `appearance` discriminants of people, and `condition` discriminants of cameras. A file of format 1 has none of
+    the last. docs/confidence.md explains the parts.
     """
 
     file_kind = "probe"
@@ -97,14 +102,18 @@ class StageProbe(StoredNetwork, Estimator):
     mean_unit: Tensor  # the mean of the unit embeddings
     whitening: Tensor  # of the unit embeddings
 
-    def __init__(self, features: int, components: int, embedding_size: int, appearance: int) -> None:
+    def __init__(
+        self, features: int, components: int, embedding_size: int, appearance: int, condition: int = 0
+    ) -> None:
         super().__init__()
         self.sizes = {
             "features": features,
             "components": components,
             "embedding_size": embedding_size,
             "appearance": appearance,
+            "condition": condition,
         }
+        self.conditions = ConditionReader(components, condition) if condition else None
         self.network = perceptron(features, _QUALITY_HIDDEN, _QUALITY_DROPOUT)  # gives the quality
         self.gate = perceptron(features, _GATE_HIDDEN, _GATE_DROPOUT)  # is positive for what is no face
         shapes = {
@@ -143,6 +152,8 @@ class StageProbe(StoredNetwork, Estimator):
         appearance = self._without_trend(reading) @ self.discriminants
         whitened = inner_products(units - self.mean_unit, self.whitening)
         columns = [reading.quality[:, None], novelty[:, None], F.normalize(whitened), F.normalize(appearance)]
+        if self.conditions is not None:
+            columns.append(self.conditions(reading.components))
         return torch.cat(columns, dim=1)
 
     @staticmethod
@@ -152,12 +163,19 @@ class StageProbe(StoredNetwork, Estimator):
 
     def split(self, descriptors: Tensor) -> Description:
         """Take descriptors apart. A probe that was fitted with no appearance has only one direction."""
+        rest = descriptors[:, _REST]
         widths = [self.sizes["embedding_size"], self.sizes["appearance"]]
-        directions = descriptors[:, _DIRECTIONS].split(widths, dim=1)
+        directions = rest[:, : sum(widths)].split(widths, dim=1)
+        condition = strangeness = None
+        if self.conditions is not None:
+            condition = rest[:, sum(widths) : -1].contiguous()
+            strangeness = rest[:, -1]
         return Description(
             quality=self.quality(descriptors),
             novelty=descriptors[:, _NOVELTY],
             directions=[each.contiguous() for each in directions if each.shape[1] > 0],
+            condition=condition,
+            strangeness=strangeness,
         )
 
     def _standardised(self, stages: Tensor) -> Tensor:
@@ -183,24 +201,27 @@ class StageProbe(StoredNetwork, Estimator):
 
     @classmethod
     def fit(cls, views: Views, steps: int, appearance: int) -> "StageProbe":
-        """Fit all but the gate: the quality in `steps` steps, the novelty, and up to `appearance` discriminants."""
+        """Fit all but the gate. The quality takes `steps` steps, and there are up to `appearance` discriminants."""
         units = views.units.flatten(0, 1)
         stages = views.stages.flatten(0, 1)
         originals = slice(len(views.person))  # the rows of view 0, which is not degraded
         rows, features = stages.shape
         wanted = max(appearance, rows // _FACES_PER_COMPONENT)
         components = min(wanted, _MOST_COMPONENTS, features, rows)
-        probe = cls(features, components, embedding_size=units.shape[1], appearance=min(appearance, components))
+        condition = min(dimensions_for(views.camera), components)
+        probe = cls(features, components, units.shape[1], min(appearance, components), condition)
 
         probe._fit_standardisation(stages)
         probe._fit_quality(views, steps)
         probe._fit_basis(stages)
         reading = probe._read(stages)
         probe._fit_spread(reading)
-        mated_pairs = views.draw_mated(_WHITENING_PAIRS, _WHITENING_DEGRADED_SHARE)
+        mated_pairs = views.draw_mated(_WHITENING_PAIRS, _WHITENING_DEGRADED_SHARE, by_cameras=False)
         probe.mean_unit = units[originals].mean(0)
-        probe.whitening = _whitening(units, mated_pairs, _EMBEDDING_SHRINKAGE)
+        probe.whitening = _within_person_whitening(units, mated_pairs, _EMBEDDING_SHRINKAGE)
         probe._fit_appearance(reading, originals, mated_pairs)
+        if probe.conditions is not None:
+            probe.conditions.fit(reading.components.unflatten(0, views.camera.shape), views.camera)
         return probe.eval().requires_grad_(False)
 
     def fit_gate(self, faces: Tensor, non_faces: Tensor, steps: int) -> None:
@@ -254,23 +275,13 @@ class StageProbe(StoredNetwork, Estimator):
         self.trend = torch.linalg.lstsq(powers, reading.components[originals], driver="gelsd").solution
         plain = self._without_trend(reading)
         # Once one person's images differ equally in all directions, those of most variance tell people apart best.
-        within = _whitening(plain, mated_pairs, _APPEARANCE_SHRINKAGE)
-        whitened = plain[originals] @ within
-        widest_first = torch.linalg.eigh(whitened.T @ whitened).eigenvectors.flip(1)
-        self.discriminants = within @ widest_first[:, : self.sizes["appearance"]]
+        within = _within_person_whitening(plain, mated_pairs, _APPEARANCE_SHRINKAGE)
+        self.discriminants = within @ widest_axes(plain[originals] @ within, self.sizes["appearance"])
 
 
-def _whitening(rows: Tensor, mated_pairs: Tensor, shrinkage: float) -> Tensor:
-    """The symmetric map that plays down the directions in which the rows of one person's images differ.
-
-    `shrinkage` times a typical variance is added to each, so that the quietest directions are not blown up.
-    """
-    differences = rows[mated_pairs[:, 0]] - rows[mated_pairs[:, 1]]
-    covariance = inner_products(differences.T, differences.T) / len(differences)
-    variances, axes = torch.linalg.eigh(covariance)
-    variances = variances.clamp(min=_TINY)
-    added = shrinkage * variances.square().sum() / variances.sum()
-    return (axes / (variances + added).sqrt()) @ axes.T
+def _within_person_whitening(rows: Tensor, mated_pairs: Tensor, shrinkage: float) -> Tensor:
+    """The map that plays down the directions in which the rows of one person's images differ."""
+    return whitening(rows[mated_pairs[:, 0]] - rows[mated_pairs[:, 1]], shrinkage)
 
 
 def _is_featureless(images: Tensor) -> Tensor:

@@ -1,5 +1,7 @@
 """A verifier's folder on disk."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -8,22 +10,28 @@ from ..errors import FaceuqError, StrPath, existing_file, existing_folder, user_
 from ..io.atomic import write_bytes
 from ..io.formats import load_document, save_document
 from ..io.hashing import file_sha256
-from ..io.outputs import complete_interrupted
+from ..io.outputs import Output, complete_interrupted
 from ..io.ownership import trained_files
 from ..networks.recognizer import Recognizer
+from .adaptation import Adaptation
 from .calibrator import Calibrator
+from .error_curve import ErrorCurve
 from .model import FaceModel, Model, ScoreModel
-from .policy import Policy
+from .policy import ErrorCurves, Policy
 from .seen import Seen
+from .spread import Spread
 from .stage_probe import StageProbe
 
 MANIFEST = "verifier.json"
 _CALIBRATOR = "calibrator.safetensors"
 _PROBE = "probe.safetensors"
 _RECOGNIZER = "recognizer.safetensors"
+_SPREAD = "spread.safetensors"
+_ADAPTATION = "adaptation.safetensors"
+_CURVES = "error_curves.json"
 _SEEN = "seen.json"
 _DETECTOR = "detector.onnx"
-FILES = (_CALIBRATOR, _PROBE, _RECOGNIZER, _SEEN, _DETECTOR, MANIFEST)
+FILES = (_CALIBRATOR, _PROBE, _RECOGNIZER, _SPREAD, _ADAPTATION, _CURVES, _SEEN, _DETECTOR, MANIFEST)
 
 
 def _settings(model: Model) -> dict[str, Any]:
@@ -50,17 +58,37 @@ def save_model(model: Model, folder: Path) -> None:
     if isinstance(model, FaceModel):
         model.probe.save(folder / _PROBE)
         model.recognizer.save(folder / _RECOGNIZER)
+        if model.spread is not None:
+            model.spread.save(folder / _SPREAD)
+        if model.adaptation is not None:
+            model.adaptation.save(folder / _ADAPTATION)
         if model.detector:
             write_bytes(folder / _DETECTOR, model.detector.read_bytes())
+    if model.curves is not None:
+        curves = {name: asdict(curve) for name, curve in model.curves._asdict().items()}
+        save_document(folder / _CURVES, "verifier", curves)
     save_document(folder / _SEEN, "verifier", asdict(model.seen))
     hashes = {file.name: file_sha256(file) for file in sorted(folder.iterdir())}
     manifest = {"settings": _settings(model), "policy": asdict(model.policy), "sha256": hashes}
     save_document(folder / MANIFEST, "verifier", manifest)
 
 
-def stored_files(folder: Path) -> list[str]:
+def _stored_files(folder: Path) -> list[str]:
     """The files of the verifier in this folder, if it holds one."""
     return [Path(name).name for name in trained_files(".", folder)]
+
+
+@contextmanager
+def publishing(folder: Path, overwrite: bool, option: str) -> Iterator[Callable[[Model], None]]:
+    """Claim a folder, and yield what writes a verifier there. `option` is how the user asks to `overwrite` one."""
+    with Output(folder, "verifier", _stored_files) as output:
+        output.check(FILES, overwrite, option)
+
+        def publish(model: Model) -> None:
+            with output.replacing(marker=MANIFEST) as new:
+                save_model(model, new)
+
+        yield publish
 
 
 def load_model(path: StrPath) -> Model:
@@ -89,12 +117,18 @@ def _intact_files(folder: Path, hashes: dict[str, str]) -> dict[str, Path]:
     return files
 
 
+def _read_curves(file: Path) -> ErrorCurves:
+    return ErrorCurves(**{name: ErrorCurve(**curve) for name, curve in load_document(file, "verifier").items()})
+
+
 def _read(folder: Path, manifest: dict[str, Any]) -> Model:
+    """A verifier of format 1 is one that lacks the parts which came later."""
     files = _intact_files(folder, manifest["sha256"])
     settings = manifest["settings"]
     common = {
         "calibrator": Calibrator.load(files[_CALIBRATOR]),
         "policy": Policy.from_dict(manifest["policy"]),
+        "curves": _read_curves(files[_CURVES]) if _CURVES in files else None,
         "prior": settings["prior"],
         "quality": settings["quality"],
         "seen": Seen(**load_document(files[_SEEN], "verifier")),
@@ -111,5 +145,7 @@ def _read(folder: Path, manifest: dict[str, Any]) -> Model:
         mirror=settings["mirror"],
         probe=StageProbe.load(files[_PROBE]),
         novelty_limit=settings["novelty_limit"],
+        spread=Spread.load(files[_SPREAD]) if _SPREAD in files else None,
+        adaptation=Adaptation.load(files[_ADAPTATION]) if _ADAPTATION in files else None,
         detector=files.get(_DETECTOR),
     )

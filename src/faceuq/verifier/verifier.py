@@ -12,14 +12,16 @@ from .._compute.kernels import best_device
 from ..errors import FaceuqError, StrPath, user_path
 from ..imaging.acquisition import Acquirer
 from ..imaging.pictures import FaceIn, Picture
-from ..io.outputs import Output
 from ..pairs.judgement import Judgement
+from .adapting import adapt_to_camera
 from .calibrator import Evidence
+from .camera_check import CameraCheck, check_camera
 from .examining import Examiner, Face
-from .judge import weigh
+from .judge import Reading, weigh
 from .model import FaceModel, Model, ScoreModel
 from .sets import Side, verify_sets
-from .storage import FILES, MANIFEST, load_model, save_model, stored_files
+from .storage import load_model, publishing
+from .survey import Photographs, take_survey
 from .verification import Verification, verify_pairs
 
 
@@ -48,6 +50,8 @@ class Verifier:
         device: str | torch.device | None = None,
     ) -> None:
         self.model = model
+        self._detector = detector
+        self._aligned = aligned
         self.device = torch.device(device) if device else best_device()
         self._examiner = Examiner(model, detector, aligned, self.device) if isinstance(model, FaceModel) else None
 
@@ -60,10 +64,27 @@ class Verifier:
 
     def save(self, folder: StrPath, overwrite: bool = False) -> None:
         """Write the folder that `load` and `--verifier` take. `overwrite` replaces a verifier, and nothing else."""
-        with Output(user_path(folder), "verifier", stored_files) as output:
-            output.check(FILES, overwrite, "overwrite=True")
-            with output.replacing(marker=MANIFEST) as new:
-                save_model(self.model, new)
+        with publishing(user_path(folder), overwrite, "overwrite=True") as publish:
+            publish(self.model)
+
+    def _with_model(self, model: Model) -> "Verifier":
+        return Verifier(model, self._detector, self._aligned, self.device)
+
+    def with_limits(
+        self, *, max_fmr: float | None = None, max_fnmr: float | None = None, level: float | None = None
+    ) -> "Verifier":
+        """A verifier with the same ratios, whose policy keeps these limits. One that is not given stays."""
+        return self._with_model(self.model.with_limits(max_fmr, max_fnmr, level))
+
+    def check(self, photographs: Photographs) -> CameraCheck:
+        """Whether the limit on false accepts holds for one camera's photographs, a folder or a list, with no labels."""
+        examiner = self._for_images()
+        return check_camera(examiner.model, take_survey(examiner, photographs))
+
+    def adapt(self, photographs: Photographs) -> "Verifier":
+        """A verifier for the camera that took these photographs, a folder or a list, with no labels."""
+        examiner = self._for_images()
+        return self._with_model(adapt_to_camera(examiner.model, take_survey(examiner, photographs)))
 
     @property
     def held_out(self) -> dict[str, float | None]:
@@ -127,4 +148,4 @@ class Verifier:
         sides = []
         if qualities is not None:
             sides = list(as_floats(qualities, values.device).reshape(len(values), 2).T)
-        return weigh(model, Evidence([-values if model.distances else values], sides))
+        return weigh(model, Reading(Evidence([-values if model.distances else values], sides)))

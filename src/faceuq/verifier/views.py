@@ -1,23 +1,39 @@
-"""Labelled faces as a recogniser sees them: as they are, and in degraded copies."""
+"""Labelled faces as a recogniser sees them: as they are, in degraded copies, and through simulated cameras."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
+from .._compute.kernels import count
 from ..pairs.protocols import different_photographs, make_pairs
 from .optimising import draw
+
+NO_CAMERA = -1
+RECUT_FOLD = 0  # the one whose faces are cut twice
+
+
+def count_cameras(camera: Tensor) -> int:
+    """How many simulated cameras these numbers name."""
+    return len(camera[camera != NO_CAMERA].unique())
 
 
 @dataclass(frozen=True)
 class Views:
-    """The measurements of each face in several views. View 0 is the image as it is, and the others are degraded."""
+    """The measurements of each face in several views.
+
+    View 0 is the image as it is. Degraded copies follow, and then those of simulated cameras.
+    """
 
     units: Tensor  # (views, faces, dimensions) unit embeddings
     stages: Tensor  # (views, faces, features) pooled statistics of the recogniser's stages
     person: Tensor  # a number for each face
     photo: Tensor  # a hash for each face, which copies of one photograph share
+    fold: Tensor  # of each face's person
+    camera: Tensor  # (views, faces) the simulated camera's number, or NO_CAMERA; each sees one fold's people alone
     listed: tuple[Tensor, Tensor] | None = None  # the pairs to use and their labels, where a list gives them
+    people_are_named: bool = True  # if not, only a listed pair is known to show two people
 
     def __getitem__(self, faces: Tensor) -> "Views":
         """The faces that a mask marks, and the listed pairs among them."""
@@ -27,13 +43,20 @@ class Views:
             kept = faces[index].all(1)
             new_rows = faces.cumsum(0) - 1
             listed = (new_rows[index[kept]], mated[kept])
-        return Views(
+        return replace(
+            self,
             units=self.units[:, faces],
             stages=self.stages[:, faces],
             person=self.person[faces],
             photo=self.photo[faces],
+            fold=self.fold[faces],
+            camera=self.camera[:, faces],
             listed=listed,
         )
+
+    def only(self, views: list[int]) -> "Views":
+        """The faces in these views, which start with view 0."""
+        return replace(self, units=self.units[views], stages=self.stages[views], camera=self.camera[views])
 
     def pairs(self, impostors: int, seed: int = 0) -> tuple[Tensor, Tensor]:
         """The (n, 2) faces of each pair, and whether it is mated. Two copies of one photograph are not a pair.
@@ -52,19 +75,53 @@ class Views:
             kept &= mated
         return index[kept], mated[kept]
 
-    def degraded(self, index: Tensor, share: float) -> Tensor:
-        """The same pairs as rows of all views together, with about `share` of the sides a degraded copy."""
-        views, faces = self.units.shape[:2]
+    def pairs_at_one_camera(self) -> tuple[Tensor, Tensor]:
+        """The pairs whose two faces one simulated camera took, as rows of all views together, and their labels."""
+        index, mated = self.pairs(impostors=0 if self.people_are_named else 1)
+        cameras = self.camera[:, index]
+        is_shared = (cameras[..., 0] == cameras[..., 1]) & (cameras[..., 0] != NO_CAMERA)
+        view, pair = is_shared.nonzero().T
+        rows = index[pair] + len(self.person) * view[:, None]
+        if not self.people_are_named:
+            return rows, mated[pair]
+        strangers = self._strangers_at_one_camera()
+        return torch.cat([rows, strangers]), torch.cat([mated[pair], mated.new_zeros(len(strangers))])
+
+    def _strangers_at_one_camera(self) -> Tensor:
+        camera = self.camera.flatten()
+        taken = (camera != NO_CAMERA).nonzero()[:, 0]
+        _, number = camera[taken].unique(return_inverse=True)
+        together = make_pairs(number.numpy(), impostors=0)  # as if each camera were a person
+        rows = taken[torch.from_numpy(together.index).long()]
+        index = rows % len(self.person)
+        are_strangers = self.person[index[:, 0]] != self.person[index[:, 1]]
+        return rows[are_strangers & different_photographs(self.photo, index)]
+
+    def degraded(self, index: Tensor, share: float, by_cameras: bool = True) -> Tensor:
+        """The same pairs as rows of all views together, with about `share` of the sides a degraded copy.
+
+        Unless `by_cameras`, no side is a simulated camera's.
+        """
+        views, faces = self.camera.shape
+        if not by_cameras:
+            views = count((self.camera == NO_CAMERA).all(1))
         if views == 1:
             return index
         view = torch.randint(1, views, index.shape)
         view *= torch.rand(index.shape) < share  # the others fall back to view 0
         return index + faces * view
 
-    def draw_mated(self, count: int, degraded_share: float) -> Tensor:
+    def draw_mated(self, pairs: int, degraded_share: float, by_cameras: bool = True) -> Tensor:
         """Draw mated pairs with replacement, as rows of all views together."""
         index, _ = self.pairs(impostors=0)
         person = self.person[index[:, 0]]
         # A person with many images has quadratically many pairs, so each of theirs is drawn less often.
         weights = torch.bincount(person)[person].float().rsqrt()
-        return self.degraded(index[draw(weights, count)], degraded_share)
+        return self.degraded(index[draw(weights, pairs)], degraded_share, by_cameras)
+
+
+class Twins(NamedTuple):
+    """Some views of one fold's faces, and the same again in slightly different crops."""
+
+    as_cut: Views
+    cut_again: Views

@@ -97,18 +97,21 @@ class SharedPeople:
 
 
 def rate_interval(wrong: Tensor, shared: SharedPeople | None, level: float = 0.95) -> Interval:
-    """Clopper and Pearson's interval on the effective number of pairs (Korn and Graubard, 1998).
-
-    Without `shared`, the pairs are taken to be independent.
-    """
-    tail = (1 - level) / 2
+    """An interval for the share of `wrong`. Without `shared`, the pairs are taken to be independent."""
     rate = count(wrong) / len(wrong)
-    pairs = float(len(wrong))
-    if shared is not None:
+    if shared is None:
+        return interval_around(rate, len(wrong), None, level)
+    return interval_around(rate, shared.effective_pairs(wrong), shared.effective_people, level)
+
+
+def interval_around(rate: float, pairs: float, people: float | None, level: float) -> Interval:
+    """Clopper and Pearson's interval on effective numbers of pairs and of people (Korn and Graubard, 1998)."""
+    tail = (1 - level) / 2
+    if people is not None:
         # A variance that rests on a few people with most of the pairs is itself uncertain.
-        degrees_of_freedom = max(1, shared.effective_people - 1)
+        degrees_of_freedom = max(1, people - 1)
         normal_over_student = ndtri(tail) / stdtrit(degrees_of_freedom, tail)
-        pairs = shared.effective_pairs(wrong) * normal_over_student**2
+        pairs *= normal_over_student**2
     pairs = max(1.0, pairs)
     errors = rate * pairs
     low = betaincinv(errors, pairs - errors + 1, tail) if rate > 0 else 0.0

@@ -2,10 +2,11 @@
 
 import math
 
-from ...evaluation.calibration import WORST_FIFTH, Calibration
+from ...evaluation.calibration import WORST_FIFTH, Calibration, PolicyOutcomes
 from ...evaluation.results import Results
+from ...metrics.functional.intervals import Interval
 from ..page import PERCENT, TEXT, Chart, Finding, Section, Series, Table
-from ..wording import percent
+from ..wording import percent, percent_interval
 
 FIFTH_NAMES = ("worst fifth", "second", "third", "fourth", "best fifth")
 
@@ -18,6 +19,7 @@ _OUTCOME_COLUMNS = (
     ("Accepted", PERCENT),
     ("Reviewed", PERCENT),
     ("Rejected", PERCENT),
+    ("Limit on the wrong outcome", PERCENT),
     ("Wrong outcome, 95% interval", PERCENT),
 )
 
@@ -65,24 +67,40 @@ def calibration(results: Results) -> Section | None:
     )
 
 
+def _breach(error: str, rate: float, interval: Interval, limit: float) -> Finding:
+    text = f"The verifier breaks its limit on {error}: {percent(rate)} here, against at most {percent(limit)}."
+    if interval.low <= limit:
+        text += f" Chance could explain it (95% interval {percent_interval(*interval)})."
+    return Finding("breach", text)
+
+
+def _breaches(outcomes: PolicyOutcomes) -> list[Finding]:
+    errors = (
+        ("false accepts", outcomes.non_mated.accept, outcomes.false_accept, outcomes.limits.false_accept),
+        ("false rejects", outcomes.mated.reject, outcomes.false_reject, outcomes.limits.false_reject),
+    )
+    return [_breach(error, rate, interval, limit) for error, rate, interval, limit in errors if rate > limit]
+
+
 def policy(results: Results) -> Section | None:
-    """How many pairs of each class are accepted, reviewed and rejected."""
+    """How many pairs of each class are accepted, reviewed and rejected, beside the limits."""
     outcomes = results.policy
     if outcomes is None:
         return None
-    mated, non_mated = outcomes.mated, outcomes.non_mated
+    mated, non_mated, limits = outcomes.mated, outcomes.non_mated, outcomes.limits
     rows = [
-        ["mated", mated.accept, mated.review, mated.reject, outcomes.false_reject],
-        ["non-mated", non_mated.accept, non_mated.review, non_mated.reject, outcomes.false_accept],
+        ["mated", mated.accept, mated.review, mated.reject, limits.false_reject, outcomes.false_reject],
+        ["non-mated", non_mated.accept, non_mated.review, non_mated.reject, limits.false_accept, outcomes.false_accept],
     ]
-    finding = (
-        f"Its policy wrongly accepts {percent(non_mated.accept)} of non-mated pairs, wrongly rejects"
-        f" {percent(mated.reject)} of mated ones, and sends {percent(outcomes.review)} of all pairs to review."
+    summary = (
+        f"Its policy wrongly accepts {percent(non_mated.accept)} of non-mated pairs (limit"
+        f" {percent(limits.false_accept)}), wrongly rejects {percent(mated.reject)} of mated ones (limit"
+        f" {percent(limits.false_reject)}), and sends {percent(outcomes.review)} of all pairs to review."
     )
     return Section(
         "Accept, review or reject",
-        "The policy's thresholds were fixed when the verifier was fitted. The overall review rate depends on how many"
-        " of your pairs are mated.",
-        [Finding("neutral", finding)],
+        "The policy's thresholds were fixed before this evaluation. The overall review rate depends on how many of"
+        " your pairs are mated.",
+        [*_breaches(outcomes), Finding("good" if outcomes.holds else "neutral", summary)],
         tables=[Table.of("policy", "Outcomes", _OUTCOME_COLUMNS, rows)],
     )
