@@ -19,6 +19,7 @@ ESCAPE = "If the input is right as it is, pass check_inputs=false."
 _MOST_PEOPLE = 150  # in a sample
 _MOST_FACES = 60  # of each person in it
 _LEAST_FACES = 4  # of a person, to make two groups of two
+_LEAST_GROUP = 0.1  # of a person's faces: a smaller group may be one extreme pose, taken twice
 _LEAST_IN_A_CROWD = 8  # faces that match only by chance, to call them different people's
 _LEAST_PEOPLE = 4  # to say that one of them matches a person far better than the rest do
 _MATERIAL = 0.02  # of the mated pairs: a public data set has a wrong label here and there, which moves no figure
@@ -70,6 +71,7 @@ class _Person:
         top = max(self._scores.max(), cut)  # clustering takes distances, so scores are counted down from here
         tree = linkage(top - self._pair_scores, "average")
         groups = members_of_several(fcluster(tree, top - cut, "distance"))
+        groups = [group for group in groups if len(group) >= _LEAST_GROUP * len(self.places)]
         if len(groups) < 2:
             return []
         leaders = [int(self.places[group[0]]) for group in groups if self._is_distinct(group)]
