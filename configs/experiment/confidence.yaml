@@ -15,9 +15,9 @@ policy:
 
 confidence:
   copies: 3 # degraded copies of each face
-  degraded_weight: 0.25 # their share of the calibrator's loss, beside the faces as given
+  degraded_weight: 0.15 # their share of the calibrator's loss, beside the faces as given
   cameras: 6 # further copies of each face, by simulated cameras that each take many people alike; 0 for none
-  camera_weight: 0.3 # of the pairs that share such a camera, where all other pairs together have 1
+  camera_weight: 0.6 # of the pairs that share such a camera, where all other pairs together have 1
   appearance: 16 # dimensions of coarse appearance that count as evidence; 0 for none
   steps: 600 # of each fit
   per_person: 30 # at most this many faces of each person ...

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from .views import NO_CAMERA, count_cameras
 from .whitening import group_means, whitening, widest_axes
 
-_MOST_DIMENSIONS = 24
+_MOST_DIMENSIONS = 16
 _CAMERAS_PER_DIMENSION = 2  # with fewer, the last dimensions would describe only the cameras that they came from
 _SHRINKAGE = 0.001
 

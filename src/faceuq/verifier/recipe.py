@@ -1,5 +1,6 @@
 """The options of a verifier's fit. `configs/experiment/confidence.yaml` explains them."""
 
+import math
 from dataclasses import dataclass
 
 from ..errors import FaceuqError, check_count, check_rate
@@ -15,9 +16,9 @@ class Recipe:
     """How much data a verifier is fitted on, and for how long."""
 
     copies: int = 3
-    degraded_weight: float = 0.25
+    degraded_weight: float = 0.15
     cameras: int = 6
-    camera_weight: float = 0.3
+    camera_weight: float = 0.6
     appearance: int = 16
     steps: int = 600
     per_person: int = 30
@@ -32,6 +33,10 @@ class Recipe:
         check_count("confidence.steps", self.steps, least=_LEAST_STEPS)
         check_count("confidence.per_person", self.per_person, least=2)
         check_count("confidence.max_faces", self.max_faces, least=2 * LEAST_PEOPLE)
+        if not isinstance(self.degraded_weight, int | float) or not 0 <= self.degraded_weight <= 1:
+            raise FaceuqError(f"confidence.degraded_weight must be from 0 to 1, not {self.degraded_weight!r}.")
+        if not isinstance(self.camera_weight, int | float) or not 0 <= self.camera_weight < math.inf:
+            raise FaceuqError(f"confidence.camera_weight must be zero or more, not {self.camera_weight!r}.")
         if not isinstance(self.seconds, int | float) or self.seconds <= 0:
             raise FaceuqError(f"confidence.seconds must be a number above zero, not {self.seconds!r}.")
 

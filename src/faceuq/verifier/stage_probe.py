@@ -46,8 +46,8 @@ _TREND_TERMS = 3  # each component is taken to follow the quality as a quadratic
 
 # The whitenings, which are fitted on the differences within mated pairs.
 _WHITENING_PAIRS = 20_000
-_WHITENING_DEGRADED_SHARE = 0.15
-_EMBEDDING_SHRINKAGE = 1.0  # strong, since the recogniser's own geometry is already good
+_WHITENING_DEGRADED_SHARE = 0.35
+_EMBEDDING_SHRINKAGE = 0.5  # strong, since the recogniser's own geometry is already good
 _APPEARANCE_SHRINKAGE = 0.01  # weak, since the stages were never trained to tell people apart
 
 # An image is featureless if the cells of a coarse grid hardly differ.
