@@ -13,7 +13,7 @@ from .calibrator import Evidence
 from .stage_probe import Description
 from .whitening import group_means, whitening
 
-_SHRINKAGE = 0.5  # of the whitening, which rests on a few hundred faces
+_SHRINKAGE = 0.3  # of the whitening, which rests on a few hundred faces
 _UNUSUAL_SHARE = 0.02  # of a camera's own faces, those least like its usual condition ...
 _CONDITION_MARGIN = 0.15  # ... are still taken for its own by this margin, in cosine
 

@@ -18,6 +18,7 @@ _PARTS = LEAST_PEOPLE  # of the people, so that none is empty
 _AIM = 0.6  # the share of the limit that is aimed at, since other people at the camera will differ from these
 _PEOPLE_OF_THE_FIT = 15  # simulated cameras say as much about a real one's strangers as this many of its people do
 _WELL_MEASURED = 0.05  # a share of the strangers, at which their ratios before and after are compared
+_SHIFT_WITHOUT_CAMERAS = -2.5  # what a real camera usually needs, if a verifier was fitted with no simulated one
 _MOST_RAISED = 2.0  # the log likelihood ratio: where strangers lie far below the threshold, more would only overstate
 _MOST_ACCEPTED = 1 / 3  # of the apparent strangers; with more, they may all be one person
 
@@ -41,16 +42,14 @@ def _held_out_ratios(model: FaceModel, survey: Survey) -> Tensor:
     return torch.cat(ratios)
 
 
-def _trust(model: FaceModel, survey: Survey) -> float:
+def _trust(survey: Survey) -> float:
     """From 0 to 1: how far the survey's strangers count against the fit's. Their worth grows as their couples do."""
-    if model.probe.conditions is None:  # it was fitted without simulated cameras
-        return 1
     people = effective_count(torch.bincount(survey.person))
     return people**2 / (people**2 + _PEOPLE_OF_THE_FIT**2)
 
 
 def _shift(model: FaceModel, survey: Survey) -> float:
-    """Between what keeps the strangers where the fit had them, and what brings their false accepts to the aim."""
+    """Between what the fit leads one to expect, and what brings the survey's false accepts to the aim."""
     rule = model.policy.accept
     if rule.threshold is None:
         raise FaceuqError("This verifier never accepts, so it has no limit to keep. Raise it with faceuq limits first.")
@@ -60,10 +59,13 @@ def _shift(model: FaceModel, survey: Survey) -> float:
             f"This needs photographs of at least {LEAST_PEOPLE} people, and most of these seem to show one person."
         )
     after = Tail(_held_out_ratios(model, survey))
-    as_fitted = before.threshold_for(_WELL_MEASURED) - after.threshold_for(_WELL_MEASURED)
-    as_surveyed = min(rule.threshold - after.threshold_for(_AIM * rule.limit), _MOST_RAISED)
-    trust = _trust(model, survey)
-    return min(trust * as_surveyed + (1 - trust) * as_fitted, _MOST_RAISED)
+    surveyed = min(rule.threshold - after.threshold_for(_AIM * rule.limit), _MOST_RAISED)
+    if model.probe.conditions is None:
+        expected = _SHIFT_WITHOUT_CAMERAS
+    else:  # the calibrator has allowed for the camera, so the strangers belong where they were
+        expected = before.threshold_for(_WELL_MEASURED) - after.threshold_for(_WELL_MEASURED)
+    trust = _trust(survey)
+    return min(trust * surveyed + (1 - trust) * expected, _MOST_RAISED)
 
 
 def adapt_to_camera(model: FaceModel, survey: Survey) -> FaceModel:

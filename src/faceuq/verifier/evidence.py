@@ -9,13 +9,15 @@ from ..pairs.table import PairTable, per_side
 from .calibrator import Evidence
 from .stage_probe import Description
 
+_ONE_CAMERA = 0.6  # two conditions this alike are one camera's, and any further likeness is noise
+
 
 def face_evidence(index: Tensor, scores: Tensor, faces: Description, products: PairProducts) -> Evidence:
     """The scores, and what the probe adds to them. `products` is planned for the pairs in `index`."""
     similarities = [products(direction, direction) for direction in faces.directions]
     conditions = []
     if faces.condition is not None and faces.strangeness is not None:
-        shared = products(faces.condition, faces.condition)
+        shared = products(faces.condition, faces.condition).clamp_(max=_ONE_CAMERA)
         strangeness = per_side(faces.strangeness, index)
         conditions = [shared, torch.minimum(*strangeness), torch.maximum(*strangeness)]
     return Evidence([scores, *similarities], list(per_side(faces.quality, index)), conditions)
