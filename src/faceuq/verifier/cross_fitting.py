@@ -20,6 +20,7 @@ from .stage_probe import StageProbe
 from .views import Views
 
 _NON_MATED = 600_000  # pairs that are drawn in all, where there are faces enough
+_RESEMBLANCE_GAIN = 2  # on the logarithm of a pair's weight
 _FAMILIAR = 0.999  # of held-out faces lie within the limit of novelty ...
 _MARGIN = 1.2  # ... before it is raised by this factor
 
@@ -63,7 +64,7 @@ def sample_from_table(pairs: PairTable, quality: str | None, seed: int) -> Sampl
         dealt = torch.cat([people[mated].flatten(), people.max()[None]])
         fold = deal_folds(dealt.numpy(), seed)[people[:, 0]]
     kind = torch.full_like(mated, Kind.AS_GIVEN, dtype=torch.int8)
-    return Sample(evidence.at(known), mated, people, fold, kind)
+    return Sample(evidence.at(known), mated, people, fold, kind, resemblance=torch.zeros(len(mated)))
 
 
 def _held_out_folds(views: Views) -> list[tuple[int, int]]:
@@ -125,11 +126,13 @@ def _weights(sample: Sample, recipe: Recipe) -> Tensor:
         Kind.DEGRADED: recipe.degraded_weight,
         Kind.ONE_CAMERA: recipe.camera_weight,
     }
-    weights = torch.zeros(len(sample.mated))
+    # A simulated camera takes people from anywhere, on any day. Those before a real one resemble each other more.
+    is_at_one_camera = sample.kind == Kind.ONE_CAMERA
+    weights = torch.exp(_RESEMBLANCE_GAIN * sample.resemblance * is_at_one_camera)
     for kind, share in shares.items():
         is_of_kind = sample.kind == kind
         for chosen in (is_of_kind & sample.mated, is_of_kind & ~sample.mated):
-            weights[chosen] = share / max(1, count(chosen))
+            weights[chosen] *= share / weights[chosen].sum()
     return weights
 
 

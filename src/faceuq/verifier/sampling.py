@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from .._compute.products import PairProducts
+from ..pairs.scoring import score_pairs
 from .calibrator import Evidence
 from .evidence import face_evidence
 from .stage_probe import Description, StageProbe
@@ -50,6 +51,7 @@ class Sample(NamedTuple):
     people: Tensor | None  # (n, 2) person numbers
     fold: Tensor
     kind: Tensor
+    resemblance: Tensor  # of the two faces' coarse appearance as they were given; zero where it is not known
 
     @classmethod
     def joined(cls, parts: "list[Sample]") -> "Sample":
@@ -60,6 +62,7 @@ class Sample(NamedTuple):
             people=torch.cat([part.people for part in parts if part.people is not None]),
             fold=torch.cat([part.fold for part in parts]),
             kind=torch.cat([part.kind for part in parts]),
+            resemblance=torch.cat([part.resemblance for part in parts]),
         )
 
 
@@ -80,6 +83,13 @@ def draw_pairs(views: Views, impostors: int, seed: int) -> Drawn:
     return Drawn.joined([apart, together])
 
 
+def _resemblance(faces: Description, index: Tensor) -> Tensor:
+    _, *appearances = faces.directions
+    if not appearances:
+        return torch.zeros(len(index))
+    return score_pairs(appearances[0], index)  # the faces' own numbers are their rows in view 0
+
+
 def describe_pairs(probe: StageProbe, views: Views, drawn: Drawn) -> tuple[Sample, Description]:
     """What this probe makes of the pairs, and of every view of every face."""
     units = views.units.flatten(0, 1)
@@ -92,5 +102,6 @@ def describe_pairs(probe: StageProbe, views: Views, drawn: Drawn) -> tuple[Sampl
         people=views.person[face_of_row],
         fold=views.fold[face_of_row[:, 0]],
         kind=drawn.kind,
+        resemblance=_resemblance(faces, face_of_row),
     )
     return sample, faces
