@@ -51,7 +51,7 @@ def fit_probe(views: Views, non_faces: Tensor, recipe: Recipe, seed: int) -> Fit
     log.info("Fitting the probe on %d folds of the people, and then on all.", FOLDS)
     sample, novelty_limit = sample_from_views(views, recipe, seed)
     probe = StageProbe.fit(views, recipe.steps, recipe.appearance)
-    probe.fit_gate(views.stages.flatten(0, 1), non_faces, recipe.steps)
+    probe.fit_gate(views, non_faces, recipe.steps)
     return FittedProbe(probe, novelty_limit, sample)
 
 
@@ -73,11 +73,10 @@ def fit_spread(views: Views, twins: Twins, decision: FittedDecision, recipe: Rec
     """From the same pairs as two fits see them, each with a probe, a calibrator and crops of its own."""
     log.info("Fitting twice more, to learn how far a ratio moves.")
     others = views[views.fold != RECUT_FOLD]
-    copies = list(range(1, len(views.units)))
     drawn = draw_pairs(twins.as_cut, IMPOSTORS, seed)
     samples = []
-    for crops, own_copies in zip(twins, (copies[0::2], copies[1::2]), strict=True):
-        probe = StageProbe.fit(others.only([0, *own_copies]), recipe.steps, recipe.appearance)
+    for crops, own_views in zip(twins, others.halves(), strict=True):
+        probe = StageProbe.fit(own_views, recipe.steps, recipe.appearance)
         sample, _ = describe_pairs(probe, crops, drawn)
         samples.append(sample)
     first, second = samples

@@ -4,9 +4,10 @@ import copy
 from typing import NamedTuple, TypeVar
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .._compute.arrays import as_tensor, unit_rows
+from .._compute.arrays import as_tensor
 from .._compute.precision import precision
 from .._compute.products import PairProducts
 from .._compute.threads import in_threads
@@ -78,7 +79,7 @@ def is_unfamiliar(model: FaceModel, faces: Description) -> Tensor:
 def judge_faces(model: FaceModel, measured: Measurements, index: Tensor, scores: Tensor) -> tuple[Judgement, Reading]:
     """Decide the pairs of measured faces in `index`, whose scores are given. Where there is a doubt, it is review."""
     faces = describe(model, measured, index.device)
-    units = unit_rows(as_tensor(present(measured.embeddings), index.device))
+    units = F.normalize(as_tensor(present(measured.embeddings), index.device))  # a failed face's stays without value
     reading = read_pairs(model, units, faces, index, scores)
     judgement = weigh(model, reading)
     judgement = judgement.doubted(_either_side(is_unfamiliar(model, faces), index), Doubt.UNFAMILIAR)

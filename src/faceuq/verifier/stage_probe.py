@@ -32,6 +32,7 @@ _INITIAL_QUALITY = 0.5  # near the mean mated score, so that the first steps are
 _QUALITY_DEGRADED_SHARE = 0.4  # of the faces that the quality is learnt from, which must include poor ones
 _GATE_HIDDEN = 64
 _GATE_DROPOUT = 0.3
+_GATE_GIVEN_SHARE = 0.4  # of its faces: non-faces are made from clean images, so being clean must not mark one
 _BATCH = 256  # pairs for the quality, images for the gate
 _LEARNING_RATE = 3e-3
 _WEIGHT_DECAY = 0.1
@@ -224,13 +225,16 @@ class StageProbe(StoredNetwork, Estimator):
             probe.conditions.fit(reading.components.unflatten(0, views.camera.shape), views.camera)
         return probe.eval().requires_grad_(False)
 
-    def fit_gate(self, faces: Tensor, non_faces: Tensor, steps: int) -> None:
+    def fit_gate(self, views: Views, non_faces: Tensor, steps: int) -> None:
         """Learn to tell the stages of faces, however degraded, from those of other images."""
         half = _BATCH // 2
         is_non_face = torch.cat([torch.zeros(half), torch.ones(half)])
+        as_given = round(_GATE_GIVEN_SHARE * half)
 
         def loss(_step: int) -> Tensor:
-            batch = torch.cat([_random_rows(faces, half), _random_rows(non_faces, half)])
+            given = _random_rows(views.stages[0], as_given)
+            in_any_view = _random_rows(views.stages.flatten(0, 1), half - as_given)
+            batch = torch.cat([given, in_any_view, _random_rows(non_faces, half)])
             return F.binary_cross_entropy_with_logits(self._non_face_logits(batch), is_non_face)
 
         optimise(self.gate.requires_grad_(), loss, steps, lr=_LEARNING_RATE, weight_decay=_WEIGHT_DECAY)

@@ -58,6 +58,17 @@ class Views:
         """The faces in these views, which start with view 0."""
         return replace(self, units=self.units[views], stages=self.stages[views], camera=self.camera[views])
 
+    def halves(self) -> tuple["Views", "Views"]:
+        """Each has view 0 and every other copy. Where one view alone is by cameras, both have it."""
+        first, second = {0}, {0}
+        first.update(range(1, len(self.camera), 2))
+        second.update(range(2, len(self.camera), 2))
+        by_cameras = (self.camera != NO_CAMERA).any(1).nonzero()[:, 0].tolist()
+        if len(by_cameras) == 1:
+            first.update(by_cameras)
+            second.update(by_cameras)
+        return self.only(sorted(first)), self.only(sorted(second))
+
     def pairs(self, impostors: int, seed: int = 0) -> tuple[Tensor, Tensor]:
         """The (n, 2) faces of each pair, and whether it is mated. Two copies of one photograph are not a pair.
 
