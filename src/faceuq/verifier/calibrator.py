@@ -1,5 +1,6 @@
 """From scores, qualities and conditions to a log likelihood ratio."""
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..networks.stored import StoredNetwork
-from .optimising import balanced_batches, optimise
+from .optimising import optimise, weighted_batches
 
 # The network. It reads a pair's circumstances, and puts out the parameters of that pair's curve.
 _SIDES = 2
@@ -35,6 +36,8 @@ _INITIAL_OUTPUT_SCALE = 0.1  # on the last layer's random weights
 
 # The fit.
 _BATCH = 4096  # pairs, half of them mated
+_LONG_ODDS_WEIGHT = 0.2  # of the cost at long odds, beside Cllr, which alone leaves the highest ratios nearly free
+_LEAST_SHARE = 1e-4  # of the non-mated pairs: all that are rarer are drawn alike
 _LEARNING_RATE = 2e-2
 _WEIGHT_DECAY = 0.03
 _LEAST_SCALE = 0.1  # of a similarity's spread over all pairs, in case the non-mated ones hardly differ
@@ -164,7 +167,7 @@ class Calibrator(StoredNetwork):
     def fit(
         cls, evidence: Evidence, mated: Tensor, weights: Tensor, bounds: tuple[float, float], steps: int
     ) -> "Calibrator":
-        """Make the calibrator that minimises Cllr, with the pairs of each class weighted by `weights`."""
+        """Minimise the cost at even and at long odds, with the pairs of each class weighted by `weights`."""
         calibrator = cls(len(evidence.similarities), len(evidence.conditions), _TAIL_SLOPE)
         calibrator.bounds = torch.tensor(bounds)
         calibrator._fit_similarity_scaling(evidence.similarities, mated)
@@ -175,16 +178,26 @@ class Calibrator(StoredNetwork):
         calibrator.second.weight.data *= _INITIAL_OUTPUT_SCALE
 
         steps *= calibrator._effort
-        # With half of the pairs mated, the cross-entropy is proportional to Cllr.
-        batches = balanced_batches(mated, weights, steps, _BATCH)
-        inputs = calibrator._inputs(evidence.at(batches.flatten())).split(_BATCH, dim=1)
-        labels = mated[batches].float()
+        batches = weighted_batches(mated, weights, calibrator._rarity(evidence), steps, _BATCH)
+        inputs = calibrator._inputs(evidence.at(batches.pairs.flatten())).split(_BATCH, dim=1)
+        _, highest = bounds
+        long_odds = highest / 2
 
         def loss(step: int) -> Tensor:
-            return F.binary_cross_entropy_with_logits(calibrator._unbounded(inputs[step]), labels[step])
+            llr = calibrator._unbounded(inputs[step])
+            at_even_odds = _cost(llr, batches.weights[step], 0)
+            return at_even_odds + _LONG_ODDS_WEIGHT * _cost(llr, batches.weights[step], long_odds)
 
         optimise(calibrator, loss, steps, lr=_LEARNING_RATE, weight_decay=_WEIGHT_DECAY)
         return calibrator
+
+    def _rarity(self, evidence: Evidence) -> Tensor:
+        """For each pair, about one in how many non-mated ones is as alike."""
+        deviations = torch.zeros(len(evidence.similarities[0]))
+        for column, centre, scale in zip(evidence.similarities, self.centre, self.scale, strict=True):
+            deviations += (column - centre) / scale
+        share_above = torch.special.ndtr(-deviations / len(self.centre))
+        return 1 / (share_above + _LEAST_SHARE)
 
     def _fit_similarity_scaling(self, columns: list[Tensor], mated: Tensor) -> None:
         similarities = torch.stack(columns).float()
@@ -192,6 +205,16 @@ class Calibrator(StoredNetwork):
         self.centre = non_mated.mean(1)
         least_scale = _LEAST_SCALE * similarities.std(1)
         self.scale = non_mated.std(1).nan_to_num().maximum(least_scale) + _TINY
+
+
+def _cost(llr: Tensor, non_mated_weights: Tensor, odds_against: float) -> Tensor:
+    """The cross-entropy at these prior log odds against a match. At 0 it is proportional to Cllr.
+
+    The first half of the pairs are mated.
+    """
+    mated, non_mated = (llr - odds_against).chunk(2)
+    non_mated_cost = (non_mated_weights * F.softplus(non_mated)).mean()
+    return F.softplus(-mated).mean() + math.exp(odds_against) * non_mated_cost
 
 
 def _usual_range(values: Tensor) -> Tensor:

@@ -19,7 +19,7 @@ from .sampling import Kind, Sample, describe_pairs, draw_pairs, with_degraded
 from .stage_probe import StageProbe
 from .views import Views
 
-_NON_MATED = 600_000  # pairs that are drawn in all, where there are faces enough
+_NON_MATED = 4_500_000  # pairs that are drawn in all, where there are faces enough: a search needs very low rates
 _RESEMBLANCE_GAIN = 2  # on the logarithm of a pair's weight
 _FAMILIAR = 0.999  # of held-out faces lie within the limit of novelty ...
 _MARGIN = 1.2  # ... before it is raised by this factor

@@ -1,8 +1,10 @@
 """Fitting a verifier's parts, in turn: the probe, the calibrator, the policy and the spread."""
 
 import logging
+from itertools import permutations
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 from ..metrics.functional.operating_points import ScoreDistributions
@@ -79,12 +81,13 @@ def fit_spread(views: Views, twins: Twins, decision: FittedDecision, recipe: Rec
         probe = StageProbe.fit(own_views, recipe.steps, recipe.appearance)
         sample, _ = describe_pairs(probe, crops, drawn)
         samples.append(sample)
-    first, second = samples
-    one_calibrator, another_calibrator, *_ = decision.calibrators_of_folds
-    return Spread.fit(
-        llr=one_calibrator(first.evidence),
-        circumstances=decision.calibrator.circumstances(first.evidence),
-        again=another_calibrator(second.evidence),
-        mated=drawn.mated,
-        steps=recipe.steps,
-    )
+
+    # Two fits differ one way or the other, so each pair of calibrators is taken both ways round.
+    llr, again, circumstances = [], [], []
+    for turn, (one, another) in enumerate(permutations(decision.calibrators_of_folds, 2)):
+        first, second = samples if turn % 2 else samples[::-1]
+        llr.append(one(first.evidence))
+        again.append(another(second.evidence))
+        circumstances.append(decision.calibrator.circumstances(first.evidence))
+    mated = drawn.mated.repeat(len(llr))
+    return Spread.fit(torch.cat(llr), torch.cat(circumstances, dim=1), torch.cat(again), mated, recipe.steps)

@@ -1,8 +1,10 @@
 """The short optimisation loop that the small networks of a verifier share."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 _WARM_UP = 0.1  # the share of the steps in which the learning rate rises
@@ -28,9 +30,25 @@ def draw(weights: Tensor, count: int) -> Tensor:
     return torch.searchsorted(totals, points).clamp_(max=len(weights) - 1)
 
 
-def balanced_batches(mated: Tensor, weights: Tensor, steps: int, size: int) -> Tensor:
-    """Draw the pairs of each step, as a row. Half of them are mated."""
+class Batches(NamedTuple):
+    """A row for each step."""
+
+    pairs: Tensor  # the first half of a row are mated
+    weights: Tensor  # of the second half, which undo their having been drawn by rarity
+
+
+def balanced_batches(mated_weights: Tensor, non_mated_weights: Tensor, steps: int, size: int) -> Tensor:
+    """Draw the pairs of each step, as a row: the first half by the first weights, and the rest by the second."""
     count = steps * size // 2
-    mated_half = draw(weights * mated, count).view(steps, -1)
-    non_mated_half = draw(weights * ~mated, count).view(steps, -1)
+    mated_half = draw(mated_weights, count).view(steps, -1)
+    non_mated_half = draw(non_mated_weights, count).view(steps, -1)
     return torch.cat([mated_half, non_mated_half], dim=1)
+
+
+def weighted_batches(mated: Tensor, weights: Tensor, rarity: Tensor, steps: int, size: int) -> Batches:
+    """Half of the non-mated pairs are drawn in proportion to their rarity too, so that every step sees rare ones."""
+    usual = F.normalize(weights * ~mated, p=1, dim=0)
+    chances = (usual + F.normalize(usual * rarity, p=1, dim=0)) / 2
+    pairs = balanced_batches(weights * mated, chances, steps, size)
+    non_mated = pairs[:, size // 2 :]
+    return Batches(pairs, usual[non_mated] / chances[non_mated])

@@ -13,7 +13,7 @@ from .evidence import face_evidence
 from .stage_probe import Description, StageProbe
 from .views import Views
 
-_NON_MATED_DEGRADED = 0.2  # the share of them that is used again with degraded copies, as all mated pairs are
+_NON_MATED_DEGRADED = 20  # for each face: so many are used again with degraded copies, as all mated pairs are
 _DEGRADED_SIDES = 0.7  # the share of such a pair's sides that is a degraded copy
 
 
@@ -71,7 +71,7 @@ def with_degraded(views: Views, index: Tensor, mated: Tensor) -> Drawn:
     given = Drawn.of(index, mated, Kind.AS_GIVEN)
     if len(views.units) == 1:
         return given
-    again = mated | (torch.rand(len(index)) < _NON_MATED_DEGRADED)
+    again = mated | (torch.rand(len(index)) * len(index) < _NON_MATED_DEGRADED * len(views.person))
     degraded = Drawn.of(views.degraded(index[again], _DEGRADED_SIDES), mated[again], Kind.DEGRADED)
     return Drawn.joined([given, degraded])
 

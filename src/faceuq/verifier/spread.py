@@ -46,7 +46,7 @@ class Spread(StoredNetwork):
     def fit(cls, llr: Tensor, circumstances: Tensor, again: Tensor, mated: Tensor, steps: int) -> "Spread":
         """Learn the quantiles of `again`, which holds the same pairs' ratios from another fit on other crops."""
         spread = cls(len(circumstances))
-        batches = balanced_batches(mated, torch.ones(len(mated)), steps, _BATCH)
+        batches = balanced_batches(mated, ~mated, steps, _BATCH)
         tail = (1 - LEVEL) / 2
 
         def loss(step: int) -> Tensor:
