@@ -47,6 +47,9 @@ def _on_images(root: Path, people: int, output: Path) -> Iterator[Row]:
     evaluate = ["evaluate.py", *options, f"verifier={verifier}", f"data.root={folder}"]
     yield run(root, f"evaluate.py with it, {size}", *evaluate)
     yield run(root, f"faceuq rank, {size}", *TOOL, "rank", folder, "--verifier", verifier)
+    yield run(root, f"faceuq check, {size}", *TOOL, "check", folder, "--verifier", verifier)
+    adapt = [*TOOL, "adapt", folder, "--verifier", verifier, "--output", output / "adapted", "--overwrite"]
+    yield run(root, f"faceuq adapt, {size}", *adapt)
 
     index = make_pairs(np.asarray(faces.person), impostors=4).index
     references, probes = np.asarray(faces.names)[index.T]

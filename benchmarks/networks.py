@@ -271,7 +271,7 @@ def embedding(inputs: Inputs) -> Iterator[Row]:
 def _probe(family: str, variant: str, count: int) -> list[float]:
     observer, images = Observer(_recognizer(family, variant)), _images(count)
     observe = partial(Observation, observer, {observer.crop: images})
-    network = StageProbe(observe(stages=True).stages.shape[1], 512, 512, 16).to(images.device).eval()
+    network = StageProbe(observe(stages=True).stages.shape[1], 512, 512, 16, 16).to(images.device).eval()
     return in_turns([lambda: observe().embeddings, lambda: network(observe(stages=True))], 40)
 
 

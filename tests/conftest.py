@@ -1,4 +1,5 @@
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +11,7 @@ os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
 import numpy as np
 import pytest
 import torch
-from helpers import ROOT, Photograph, run, train_small_recognizer
+from helpers import QUIET, ROOT, Photograph, run, train_small_recognizer
 
 from faceuq.datamodules.synthetic import write_faces
 from faceuq.imaging.decoding import decode
@@ -82,7 +83,8 @@ def verifier(recognizer, tmp_path_factory):
         "policy.max_fmr=0.01",
         "policy.max_fnmr=0.1",
         "wandb.mode=disabled",
-        "confidence.steps=300",
+        "confidence.steps=150",
+        "confidence.cameras=2",
     ]
     run(
         "train",
@@ -118,6 +120,28 @@ def photographs(lfw):
             images = (decode((lfw / kind / name).read_bytes()) for kind in ("unaligned", "aligned"))
             found[f"p{who}/{at}.png"] = Photograph(*images, points[name])
     return found
+
+
+@pytest.fixture(scope="session")
+def real_people(tmp_path_factory, lfw):
+    """A folder of 130 people, none of whom is in `photographs`."""
+    folder = tmp_path_factory.mktemp("real")
+    shown = {person.name for person in (lfw / "unaligned").iterdir()}
+    people = [person for person in sorted((lfw / "train").iterdir()) if len(list(person.iterdir())) in (3, 4)]
+    for person in [person for person in people if person.name not in shown][:130]:
+        shutil.copytree(person, folder / person.name)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def real_verifier(tmp_path_factory, real_people, edgeface, yunet):
+    """Fitted briefly, with the detector in its folder."""
+    folder = tmp_path_factory.mktemp("real_verifier")
+    recipe = ["confidence.copies=1", "confidence.cameras=3", "confidence.steps=100"]
+    limits = ["policy.max_fmr=0.01", "policy.max_fnmr=0.1"]
+    data = ["data=folders", f"data.root={real_people}", f"detector={yunet}"]
+    run("train", "experiment=confidence", *data, *edgeface, *recipe, *limits, *QUIET, f"output_dir={folder}")
+    return folder / "verifier"
 
 
 @pytest.fixture

@@ -133,6 +133,15 @@ def test_a_person_who_is_several_is_refused(tmp_path, name):
         evaluate(tmp_path / "out", "data=embeddings", f"data.path={tmp_path / 'e.npz'}")
 
 
+def test_two_frames_of_one_extreme_pose_are_not_another_person(tmp_path):
+    rng, who = np.random.default_rng(0), np.arange(8 * 30) // 30
+    rows = rng.normal(size=(8, 128))[who] + 0.4 * rng.normal(size=(len(who), 128))
+    for first in range(0, len(who), 30):
+        rows[first : first + 2] = rng.normal(size=128) + 0.4 * rng.normal(size=(2, 128))
+    np.savez(tmp_path / "e.npz", embeddings=rows, names=[f"p{each}/{at}.jpg" for at, each in enumerate(who)])
+    assert evaluate(tmp_path / "out", "data=embeddings", f"data.path={tmp_path / 'e.npz'}")["counts"]["people"] == 8
+
+
 @pytest.mark.parametrize("split", [1, 40])
 def test_a_person_under_two_names_is_refused(tmp_path, split):
     rows, person = random_embeddings(40, 6, noise=0.3)

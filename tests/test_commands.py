@@ -164,7 +164,7 @@ def test_a_full_disk_gives_a_short_message_and_the_same_command_then_works(
         "checkpoint": (["train", "experiment=classifier", *TINY, folder[1]], "recognizer.safetensors"),
         "cache": (["evaluate", *folder, *recognizer], "metrics.json"),
         "verifier": (
-            ["train", "experiment=confidence", *folder, *recognizer, "confidence.steps=20", "confidence.copies=0"],
+            ["train", "experiment=confidence", *folder, *recognizer, "confidence.steps=20", "confidence.cameras=0"],
             "verifier",
         ),
         "report": (["evaluate", "data=scores", f"data.path={scores}"], "metrics.json"),

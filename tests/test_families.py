@@ -100,7 +100,8 @@ def test_the_example_is_evaluated_and_teaches_a_pcnet(options, train_faces, face
 
 def test_a_verifier_of_the_example_loads_only_once_its_module_is_listed(project, options, train_faces, faces, tmp_path):
     data = ["data=folders", f"data.root={train_faces}", "policy.max_fmr=0.01", "policy.max_fnmr=0.1"]
-    run("train", "experiment=confidence", *options, *data, *QUIET, "confidence.steps=30", f"output_dir={tmp_path}")
+    recipe = ["confidence.steps=30", "confidence.cameras=1"]
+    run("train", "experiment=confidence", *options, *data, *QUIET, *recipe, f"output_dir={tmp_path}")
 
     def verify(plugins):
         images = sorted(faces.glob("*/*.jpg"))[:2]

@@ -10,7 +10,8 @@ from faceuq.metrics.functional.bootstrap import PeopleBootstrap
 from faceuq.metrics.functional.reject import fixed_curve
 from faceuq.pairs.protocols import make_pairs
 from faceuq.report.policy import shortfalls
-from faceuq.verifier.policy import Policy
+from faceuq.verifier.policy import ErrorCurves, Policy
+from faceuq.verifier.recipe import ErrorLimits
 
 MATED_SD, NON_MATED_SD = np.sqrt(0.6**2 + 2 * 0.4**2 + 0.6**2), np.sqrt(2 * 0.25**2 + 0.4**2 + 0.8**2)
 
@@ -73,7 +74,9 @@ def test_the_policy_keeps_its_bounds_at_about_the_stated_rate():
     kept = []
     for seed in range(1000):
         scores, mated, who, _ = simulate(seed)
-        policy = Policy.fit(*map(torch.tensor, (scores - 2.4, mated, who)), max_fmr=0.005, max_fnmr=0.05, level=0.95)
+        policy = Policy.within(
+            ErrorLimits(0.005, 0.05), ErrorCurves.fit(*map(torch.tensor, (scores - 2.4, mated, who)))
+        )
         kept.append(
             [
                 norm.sf(policy.accept.threshold + 2.4, 0, NON_MATED_SD) <= 0.005,
@@ -86,7 +89,8 @@ def test_the_policy_keeps_its_bounds_at_about_the_stated_rate():
 
 def test_the_policy_says_when_the_data_cannot_support_it():
     scores, mated, who, _ = simulate(0, people=20)
-    policy = Policy.fit(*map(torch.tensor, (scores + 50 * mated, mated, who)), max_fmr=1e-3, max_fnmr=0.5, level=0.95)
+    curves = ErrorCurves.fit(*map(torch.tensor, (scores + 50 * mated, mated, who)))
+    policy = Policy.within(ErrorLimits(1e-3, 0.5), curves)
     assert policy.accept.threshold is None
     assert "cannot support" in shortfalls(policy)[0].text
     assert 2 not in policy.decide(torch.tensor([1e9]))

@@ -133,6 +133,7 @@ def test_a_verifier_is_replaced_around_the_users_files(tmp_path, verifier, score
     run(*fit, "data=scores", f"data.path={table}")
     assert {file.name for file in own.parent.iterdir()} == {
         "notes.txt",
+        "error_curves.json",
         "verifier.json",
         "seen.json",
         "calibrator.safetensors",

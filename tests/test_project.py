@@ -116,6 +116,9 @@ def test_every_documented_command_is_understood(words, monkeypatch, tmp_path):
         "workflows.training.train",
         "workflows.evaluation.evaluate",
         "cli.verify.run",
+        "cli.check.run",
+        "cli.adapt.run",
+        "cli.limits.run",
         "cli.rank.run",
         "cli.compare.write_comparison",
     ):
@@ -133,6 +136,7 @@ def workspace(tmp_path, monkeypatch, trained, verifier, train_faces, faces):
         "faces/train": train_faces,
         "faces/test": faces,
         "faces/other": train_faces,
+        "camera": faces,
         "verifier": verifier,
     }.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
@@ -154,7 +158,7 @@ def run_the_commands(page):
         elif script == "evaluate":
             extra = QUIET
         elif "experiment=confidence" in words:
-            extra = [*QUIET, "confidence.steps=30", "confidence.copies=1"]
+            extra = [*QUIET, "confidence.steps=30", "confidence.copies=1", "confidence.cameras=1"]
         else:
             extra = [*TINY[1:], "budget.pretrained=false", "budget.teacher_steps=4", "budget.steps=60"]
         run(script, *(word for word in words if word != "budget=small"), *extra)
@@ -164,6 +168,11 @@ def test_the_tasks_run_as_written(tmp_path, workspace):
     run_the_commands("docs/tasks.md")
     assert "sharpness" in (tmp_path / "out/sweep/comparison/pauc.tex").read_text()
     assert "review" in metrics_of(tmp_path / "out/check")["policy"]
+
+
+def test_the_camera_commands_run_as_written(tmp_path, workspace):
+    run_the_commands("docs/cameras.md")
+    assert (tmp_path / "out/at_camera/adaptation.safetensors").is_file()
 
 
 def test_the_plug_ins_run_as_written(tmp_path, workspace):

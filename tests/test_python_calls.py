@@ -92,11 +92,11 @@ def test_a_notebook_shows_the_report_without_faces_or_names(tmp_path, faces, net
 
 
 def test_a_fitted_verifier_is_that_of_the_command(tmp_path, faces, train_faces, recognizer, network):
-    options = ["confidence.steps=30", "confidence.copies=1", "policy.max_fmr=0.02", "cache=false", *QUIET]
+    options = ["confidence.steps=30", "confidence.cameras=1", "policy.max_fmr=0.02", "cache=false", *QUIET]
     data = ["data=folders", f"data.root={train_faces}"]
     run("train", "experiment=confidence", *data, *recognizer, *options, f"output_dir={tmp_path / 'command'}")
     with torch.inference_mode():
-        fitted = faceuq.fit_verifier(Folders(train_faces), network, max_fmr=0.02, steps=30, copies=1, cache=False)
+        fitted = faceuq.fit_verifier(Folders(train_faces), network, max_fmr=0.02, steps=30, cameras=1, cache=False)
     fitted.save(tmp_path / "python")
     manifest = (tmp_path / "python/verifier.json").read_text()
     assert manifest == (tmp_path / "command/verifier/verifier.json").read_text()
@@ -186,7 +186,7 @@ import faceuq
 
 weights, train, test, output = sys.argv[1:]
 recognizer = faceuq.load_recognizer("trained", weights)
-verifier = faceuq.fit_verifier(faceuq.datamodules.Folders(train), recognizer, steps=20, copies=1, max_faces=200)
+verifier = faceuq.fit_verifier(faceuq.datamodules.Folders(train), recognizer, steps=20, cameras=1, max_faces=200)
 result = faceuq.evaluate(faceuq.datamodules.Folders(test, num_workers=1), verifier=verifier)
 faceuq.compare([result, result.save(output).parent])
 verifier.verify(*(f"{test}/generated_test_0000/0{at}.jpg" for at in (0, 1)))

@@ -195,7 +195,7 @@ def test_a_verifier_is_fitted_on_the_listed_pairs_by_probes_that_saw_neither_per
             f"output_dir={tmp_path}",
         )
     assert re.search(r" mated +100 .*\n non-mated +500 ", capsys.readouterr().out)
-    assert fitted_on == [75] * 4 + [50] * 6 + [100]
+    assert fitted_on == [75] * 4 + [50] * 6 + [100] + [75] * 2
     assert Verifier.load(tmp_path).model.prior == pytest.approx(1 / 6)
 
 

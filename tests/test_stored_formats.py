@@ -22,7 +22,12 @@ from faceuq.networks.quality import QualityNet
 from faceuq.workflows.resuming import WorkingFolder
 
 
-@pytest.fixture(scope="module", params=range(1, max(VERSIONS.values()) + 1))
+def in_each_version(*kinds):
+    """An archive holds the kinds of file that have its version."""
+    return pytest.mark.parametrize("stored", range(1, max(VERSIONS[kind] for kind in kinds) + 1), indirect=True)
+
+
+@pytest.fixture(scope="module")
 def stored(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("stored")
     with tarfile.open(ROOT / f"tests/fixtures/format-{request.param}.tar.xz") as archive:
@@ -30,6 +35,7 @@ def stored(request, tmp_path_factory):
     return folder, json.loads((folder / "expected.json").read_text())
 
 
+@in_each_version("recognizer", "quality", "checkpoint")
 @torch.no_grad()
 def test_networks_and_checkpoints(stored):
     folder, expected = stored
@@ -40,6 +46,7 @@ def test_networks_and_checkpoints(stored):
     assert float(QualityNet.load(folder / "pcnet.safetensors")(images)) == pytest.approx(expected["quality"], abs=1e-3)
 
 
+@in_each_version("verifier")
 def test_verifiers(stored):
     folder, expected = stored
     result = Verifier.load(folder / "verifier", device="cpu").verify(folder / "a.png", folder / "b.png")
@@ -47,8 +54,10 @@ def test_verifiers(stored):
     assert [result.score, result.likelihood_ratio, *result.qualities] == pytest.approx(
         expected["verification"], rel=1e-2
     )
+    assert result.likelihood_ratio_interval == pytest.approx(expected.get("interval"), rel=1e-2)
 
 
+@in_each_version("results")
 def test_results(stored, tmp_path):
     folder, expected = stored
     run("faceuq", "compare", folder / "results", "--output", tmp_path)

@@ -19,7 +19,7 @@ from faceuq.io.hashing import file_sha256
 from faceuq.verifier import cross_fitting
 from faceuq.verifier.calibrator import Calibrator, Evidence
 from faceuq.verifier.stage_probe import StageProbe
-from faceuq.verifier.views import Views
+from faceuq.verifier.views import NO_CAMERA, Views
 
 
 def image(faces, who, at):
@@ -27,10 +27,16 @@ def image(faces, who, at):
 
 
 def clear_pair(verifier, faces):
-    """One person's two best images."""
-    own = [image(faces, 0, at) for at in range(5)]
+    """The two best images of the first person in whose images the verifier finds no problem."""
+    own = usable_people(Verifier.load(verifier), faces)[0]
     qualities = [face.quality for face in Verifier.load(verifier).examine(own)]
     return [own[at] for at in np.argsort(qualities)[-2:]]
+
+
+def usable_people(loaded, faces):
+    """Each one's images. A verifier of so small a network takes a few generated faces for none."""
+    people = [[image(faces, who, at) for at in range(5)] for who in range(25)]
+    return [own for own in people if not any(face.problem for face in loaded.examine(own))]
 
 
 def known_truth(seed, count=20_000):
@@ -45,7 +51,7 @@ def known_truth(seed, count=20_000):
 @pytest.mark.parametrize("seed", range(3))
 def test_any_calibrator_is_symmetric_monotone_and_bounded(seed):
     torch.manual_seed(seed)
-    calibrator = Calibrator(3).requires_grad_(False)
+    calibrator = Calibrator(3, conditions=2, tail_slope=1).requires_grad_(False)
     for parameter in calibrator.parameters():
         parameter.normal_(0, 0.5)
     calibrator.scale, calibrator.quality_range, calibrator.bounds = (
@@ -53,13 +59,15 @@ def test_any_calibrator_is_symmetric_monotone_and_bounded(seed):
         torch.tensor([0.1, 0.9]),
         torch.tensor([-5.0, 8]),
     )
+    calibrator.condition_ranges = torch.tensor([[0.0, 1], [0.2, 0.8]])
     similarities, qualities = list(torch.randn(3, 2000) / 3), list(torch.rand(2, 2000))
-    llr = calibrator(Evidence(similarities, qualities))
-    assert torch.equal(llr, calibrator(Evidence(similarities, qualities[::-1])))
+    conditions = list(torch.rand(2, 2000))
+    llr = calibrator(Evidence(similarities, qualities, conditions))
+    assert torch.equal(llr, calibrator(Evidence(similarities, qualities[::-1], conditions)))
     assert -5 <= llr.min() < llr.max() <= 8
     for raised in range(3):
         higher = [values + (at == raised) * torch.rand(2000) / 10 for at, values in enumerate(similarities)]
-        assert (calibrator(Evidence(higher, qualities)) >= llr - 1e-5).all()
+        assert (calibrator(Evidence(higher, qualities, conditions)) >= llr - 1e-5).all()
 
 
 def test_a_verifier_from_a_score_table_finds_the_true_ratio(tmp_path, capsys):
@@ -108,7 +116,8 @@ def test_the_calibrator_sees_only_qualities_from_probes_that_never_saw_the_perso
             described.append((self.people, set(seen[:, 0].tolist()))) or describe(self, units, seen, gated)
         ),
     )
-    views = Views(torch.nn.functional.normalize(torch.randn(1, 120, 8), dim=2), stages, person, torch.arange(120))
+    units = torch.nn.functional.normalize(torch.randn(1, 120, 8), dim=2)
+    views = Views(units, stages, person, torch.arange(120), fold=person % 4, camera=torch.full((1, 120), NO_CAMERA))
     cross_fitting.sample_from_views(views, cross_fitting.Recipe(steps=20), 0)
     assert [len(fitted_on & judged) for fitted_on, judged in described] == [0] * 4
     assert sum(len(judged) for _, judged in described) == 40
@@ -251,6 +260,7 @@ def test_an_onnx_recogniser_gets_a_verifier_that_stands_alone(tmp_path, trained,
         f"recognizer.weights={model}",
         "confidence.steps=40",
         "confidence.copies=1",
+        "confidence.cameras=1",
         "confidence.max_faces=300",
     ]
     run(

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import cv2
@@ -11,26 +10,12 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 import torch
-from helpers import QUIET, evaluate, run, write_images, write_lines
+from helpers import evaluate, run, write_images, write_lines
 from PIL import Image
 from test_verifier import clear_pair, image
 
 from faceuq import FaceIn, FaceuqError, Verifier, limits
 from faceuq.imaging.decoding import encode_jpeg
-
-
-@pytest.fixture(scope="module")
-def real_verifier(tmp_path_factory, lfw, edgeface, yunet):
-    """Fitted briefly, on other people than those of `photographs`, with the detector in its folder."""
-    folder = tmp_path_factory.mktemp("real")
-    shown = {person.name for person in (lfw / "unaligned").iterdir()}
-    people = [person for person in sorted((lfw / "train").iterdir()) if len(list(person.iterdir())) in (3, 4)]
-    for person in [person for person in people if person.name not in shown][:130]:
-        shutil.copytree(person, folder / "faces" / person.name)
-    options = ["confidence.copies=1", "confidence.steps=100", "policy.max_fmr=0.01", "policy.max_fnmr=0.1"]
-    data = ["data=folders", f"data.root={folder / 'faces'}", f"detector={yunet}"]
-    run("train", "experiment=confidence", *data, *edgeface, *options, *QUIET, f"output_dir={folder}")
-    return folder / "verifier"
 
 
 def test_a_copy_of_a_generated_face_goes_to_review(verifier, faces):
