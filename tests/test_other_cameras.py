@@ -97,7 +97,7 @@ def test_too_few_photographs_are_refused_and_too_many_are_sampled(verifier, face
     for command in (["check"], ["adapt", "--output", tmp_path / "new"]):
         with pytest.raises(SystemExit, match=f"at least {LEAST_PHOTOGRAPHS} photographs .* and has 5"):
             run("faceuq", *command, few, "--verifier", verifier)
-    assert not (tmp_path / "new").exists()
+    assert not list(tmp_path.glob("new/*"))
     with pytest.raises(FaceuqError, match="and has 5"):
         Verifier.load(verifier).check([*few.iterdir()] * 20)
     monkeypatch.setattr(limits, "SURVEYED_IMAGES", 100)
@@ -130,7 +130,7 @@ def test_an_adapted_verifier_is_stored_whole_and_holds_nobodys_embedding(verifie
     units = take_survey(general._for_images(), files).units
     rows = F.normalize(load_file(tmp_path / "new/adaptation.safetensors")["maps"].flatten(0, 1))
     assert (rows @ units.T).abs().max() < 0.7
-    assert not any(b"generated_test" in file.read_bytes() for file in (tmp_path / "new").glob("*.*"))
+    assert not any(b"generated_test" in file.read_bytes() for file in (tmp_path / "new").glob("[a-z]*"))
 
 
 def test_a_verifier_of_format_1_keeps_its_answers_when_it_is_saved_again(tmp_path):

@@ -35,6 +35,14 @@ def test_the_limit_holds_for_the_pairs_as_given_and_for_those_at_one_camera():
             assert 0.5 * limit < max(rates) <= limit
 
 
+def test_a_limit_that_only_a_ratio_past_the_bound_would_keep_is_not_supported():
+    mated = torch.arange(20_000) < 1000
+    llr = torch.where(torch.arange(20_000) < 1100, 7.0, -3.0)
+    curves = ErrorCurves.fit(llr, mated, None, bounds=(-5, 7))
+    assert Policy.within(ErrorLimits(max_fmr=1e-3), curves).accept.threshold is None
+    assert Policy.within(ErrorLimits(max_fmr=1e-2), curves).accept.threshold < 7
+
+
 def test_other_limits_give_the_policy_of_a_fit_with_those_limits(tmp_path, trained, train_faces, capsys):
     def fitted(**limits):
         recognizer = faceuq.load_recognizer("trained", trained)

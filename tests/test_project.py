@@ -129,7 +129,8 @@ def test_every_documented_command_is_understood(words, monkeypatch, tmp_path):
 
 @pytest.fixture
 def workspace(tmp_path, monkeypatch, trained, verifier, train_faces, faces):
-    """The files that the docs' examples name."""
+    """The files that the docs' examples name. Plots would take most of the time, and other tests draw them."""
+    monkeypatch.setattr("faceuq.report.plots.save_plot", lambda plot, folder: b"")
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     for name, target in {

@@ -219,7 +219,7 @@ def test_a_fit_depends_on_the_networks_size_and_not_on_the_clock(tmp_path, train
     run("train", *options, f"output_dir={tmp_path / 'busy'}")
     idle, busy = (Verifier.load(tmp_path / name).model for name in ("idle", "busy"))
     assert idle.hashes == busy.hashes
-    assert idle.population["faces"] == 200
+    assert idle.population["faces"] == 400 // 3
 
 
 def test_synchronised_batch_norm_keeps_timms_activations():

@@ -54,7 +54,7 @@ def test_verifiers(stored):
     assert [result.score, result.likelihood_ratio, *result.qualities] == pytest.approx(
         expected["verification"], rel=1e-2
     )
-    assert result.likelihood_ratio_interval == pytest.approx(expected.get("interval"), rel=1e-2)
+    assert list(result.likelihood_ratio_interval or []) == pytest.approx(expected.get("interval", []), rel=1e-2)
 
 
 @in_each_version("results")

@@ -11,6 +11,7 @@ from PIL import Image
 
 from .._compute.threads import in_threads
 from ..errors import FaceuqError, StrPath, existing_file
+from ..io.hashing import short_hash
 from ..records import Array, Status, is_acquired
 from .acquisition import Acquired, Acquirer
 from .crops import Crop
@@ -70,19 +71,19 @@ def _without_pillow(picture: Picture) -> Picture:
     return replace(picture, picture=array) if isinstance(picture, FaceIn) else array
 
 
-def _load(picture: WholePicture) -> tuple[str, Array]:
-    """The picture's SHA-256, and its pixels."""
+def _load(picture: WholePicture) -> tuple[bytes, Array]:
+    """The picture's bytes, and its pixels."""
     if isinstance(picture, np.ndarray):
         if picture.ndim != 3 or picture.shape[2] != 3 or picture.dtype != np.uint8 or not picture.size:
             raise FaceuqError(
                 f"An image array must be (height, width, 3) RGB bytes, not {picture.shape} of {picture.dtype}."
             )
-        return hashlib.sha256(picture.tobytes()).hexdigest(), np.ascontiguousarray(picture)
+        return picture.tobytes(), np.ascontiguousarray(picture)
     if isinstance(picture, str | os.PathLike):
         picture = read_file(existing_file(picture, "image"))
     if not isinstance(picture, bytes):
         raise FaceuqError(f"An image is a path, bytes, a Pillow image or an array, not a {type(picture).__name__}.")
-    return hashlib.sha256(picture).hexdigest(), decode(picture)
+    return picture, decode(picture)
 
 
 def find_faces(pictures: Sequence[Picture], acquirer: Acquirer) -> list[Found]:
@@ -90,12 +91,11 @@ def find_faces(pictures: Sequence[Picture], acquirer: Acquirer) -> list[Found]:
 
     def find(picture: Picture) -> Found:
         try:
-            sha256, image = _load(whole(picture))
+            data, image = _load(whole(picture))
         except UnusableImage as error:
             return Found(None, acquirer.failure(error.status))
-        if isinstance(picture, FaceIn):
-            return Found(sha256, acquirer.chosen(image, picture.number))
-        return Found(sha256, acquirer.image(image))
+        face = acquirer.chosen(image, picture.number) if isinstance(picture, FaceIn) else acquirer.image(image)
+        return Found(hashlib.sha256(data).hexdigest(), face._replace(photo=short_hash(data)))
 
     return in_threads(find, map(_without_pillow, pictures))
 

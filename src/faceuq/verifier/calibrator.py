@@ -14,7 +14,6 @@ from .optimising import optimise, weighted_batches
 # The network. It reads a pair's circumstances, and puts out the parameters of that pair's curve.
 _SIDES = 2
 _HIDDEN = 16
-_EFFORT_WITH_CONDITIONS = 3  # times the hidden units and the steps, since there is more to learn
 _SPAN = 4  # each circumstance is spread from -2 to 2, which gives it about unit variance
 
 # The curve: a sum of smooth steps on a gentle slope. It is read at a weighted mean of the similarities, each of which
@@ -96,13 +95,14 @@ class Calibrator(StoredNetwork):
     condition_ranges: Tensor  # likewise, in a row for each condition
     bounds: Tensor  # the lowest and highest log likelihood ratio
 
-    def __init__(self, similarities: int, conditions: int = 0, tail_slope: float = 0) -> None:
+    def __init__(self, similarities: int, conditions: int = 0, tail_slope: float = 0, effort: int = 1) -> None:
+        """`effort` multiplies the hidden units, and the steps of a fit."""
         super().__init__()
+        self.effort = effort
         self.tail_slope = tail_slope
         self._output_sizes = [similarities, _STEPS, 1, 1]  # the weights, the heights, a shift and an offset
-        self._effort = _EFFORT_WITH_CONDITIONS if conditions else 1
-        self.first = nn.Linear(_SIDES + conditions, self._effort * _HIDDEN)
-        self.second = nn.Linear(self._effort * _HIDDEN, sum(self._output_sizes))
+        self.first = nn.Linear(_SIDES + conditions, effort * _HIDDEN)
+        self.second = nn.Linear(effort * _HIDDEN, sum(self._output_sizes))
         self.register_buffer("centre", torch.zeros(similarities))
         self.register_buffer("scale", torch.zeros(similarities))
         self.register_buffer("quality_range", torch.zeros(2))
@@ -115,6 +115,7 @@ class Calibrator(StoredNetwork):
             "similarities": len(self.centre),
             "conditions": len(self.condition_ranges),
             "tail_slope": self.tail_slope,
+            "effort": self.effort,
         }
 
     def forward(self, evidence: Evidence, shift: Tensor | float = 0) -> Tensor:
@@ -165,10 +166,16 @@ class Calibrator(StoredNetwork):
 
     @classmethod
     def fit(
-        cls, evidence: Evidence, mated: Tensor, weights: Tensor, bounds: tuple[float, float], steps: int
+        cls,
+        evidence: Evidence,
+        mated: Tensor,
+        weights: Tensor,
+        bounds: tuple[float, float],
+        steps: int,
+        effort: int = 1,
     ) -> "Calibrator":
         """Minimise the cost at even and at long odds, with the pairs of each class weighted by `weights`."""
-        calibrator = cls(len(evidence.similarities), len(evidence.conditions), _TAIL_SLOPE)
+        calibrator = cls(len(evidence.similarities), len(evidence.conditions), _TAIL_SLOPE, effort)
         calibrator.bounds = torch.tensor(bounds)
         calibrator._fit_similarity_scaling(evidence.similarities, mated)
         if evidence.qualities:
@@ -177,7 +184,7 @@ class Calibrator(StoredNetwork):
             calibrator.condition_ranges[row] = _usual_range(values)
         calibrator.second.weight.data *= _INITIAL_OUTPUT_SCALE
 
-        steps *= calibrator._effort
+        steps *= effort
         batches = weighted_batches(mated, weights, calibrator._rarity(evidence), steps, _BATCH)
         inputs = calibrator._inputs(evidence.at(batches.pairs.flatten())).split(_BATCH, dim=1)
         _, highest = bounds

@@ -1,6 +1,7 @@
 """Fitting so that nothing is judged on the people that it learned from."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import torch
@@ -21,6 +22,8 @@ from .views import Views
 
 _NON_MATED = 4_500_000  # pairs that are drawn in all, where there are faces enough: a search needs very low rates
 _RESEMBLANCE_GAIN = 2  # on the logarithm of a pair's weight
+_CAMERAS_PER_EFFORT = 250  # a larger calibrator would learn fewer cameras by heart, and misjudge a new one
+_MOST_EFFORT = 3
 _FAMILIAR = 0.999  # of held-out faces lie within the limit of novelty ...
 _MARGIN = 1.2  # ... before it is raised by this factor
 
@@ -139,13 +142,16 @@ def _weights(sample: Sample, recipe: Recipe) -> Tensor:
 def fit_calibrator(sample: Sample, recipe: Recipe) -> CrossFitted:
     """Fit a calibrator without each fold, and then one on all."""
     weights = _weights(sample, recipe)
-    bounds = _bounds(sample)
+    effort = min(1 + sample.cameras // _CAMERAS_PER_EFFORT, _MOST_EFFORT)
+    fit = partial(
+        Calibrator.fit, sample.evidence, sample.mated, bounds=_bounds(sample), steps=recipe.steps, effort=effort
+    )
     llr = torch.empty(len(weights))
     of_folds = []
     for number in range(FOLDS):
         held_out = sample.fold == number
         if held_out.any():
-            without_them = Calibrator.fit(sample.evidence, sample.mated, weights * ~held_out, bounds, recipe.steps)
+            without_them = fit(weights * ~held_out)
             llr[held_out] = without_them(sample.evidence.at(held_out))
             of_folds.append(without_them)
-    return CrossFitted(Calibrator.fit(sample.evidence, sample.mated, weights, bounds, recipe.steps), of_folds, llr)
+    return CrossFitted(fit(weights), of_folds, llr)

@@ -67,7 +67,7 @@ def fit_decision(sample: Sample, recipe: Recipe, limits: ErrorLimits) -> FittedD
     held_out = HeldOutPairs(scores, mated, llr[as_given])
     people = None if sample.people is None else sample.people[as_given]
     strangers_at_one_camera = llr[(sample.kind == Kind.ONE_CAMERA) & ~sample.mated]
-    curves = ErrorCurves.fit(held_out.llr, mated, people, strangers_at_one_camera)
+    curves = ErrorCurves.fit(held_out.llr, mated, people, strangers_at_one_camera, calibrator.bounds.tolist())
     return FittedDecision(calibrator, Policy.within(limits, curves), curves, held_out, of_folds)
 
 

@@ -1,6 +1,8 @@
 """Accept, review or reject, within the error rates that the user states."""
 
+import math
 from bisect import bisect_left
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -32,14 +34,20 @@ class ErrorCurves(NamedTuple):
 
     @classmethod
     def fit(
-        cls, llr: Tensor, mated: Tensor, people: Tensor | None, strangers_at_one_camera: Tensor | None = None
+        cls,
+        llr: Tensor,
+        mated: Tensor,
+        people: Tensor | None,
+        strangers_at_one_camera: Tensor | None = None,
+        bounds: Sequence[float] = (-math.inf, math.inf),
     ) -> "ErrorCurves":
-        """The ratios must be out of sample. The last are those of further pairs, whose cameras were simulated."""
+        """The ratios must be out of sample. Those of `strangers_at_one_camera` are of further, simulated pairs."""
+        lowest, highest = bounds
         strangers = None if people is None else people[~mated]
         mates = None if people is None else people[mated]
         return cls(
-            false_accepts=ErrorCurve.fit(select(llr, ~mated), strangers, strangers_at_one_camera),
-            false_rejects=ErrorCurve.fit(-select(llr, mated), mates),
+            false_accepts=ErrorCurve.fit(select(llr, ~mated), strangers, highest, strangers_at_one_camera),
+            false_rejects=ErrorCurve.fit(-select(llr, mated), mates, -lowest),
         )
 
 
@@ -52,7 +60,7 @@ def _rule(curve: ErrorCurve, limit: float, level: float) -> Rule:
     places = range(len(curve.thresholds))
     lowest = bisect_left(places, True, key=keeps_the_limit)
     if lowest == len(places):
-        return Rule(limit, None, curve.bound(places[-1], level))
+        return Rule(limit, None, max(curve.bound(places[-1], level), curve.simulated_rates[-1] / _SIMULATED_SHARE))
     return Rule(limit, curve.thresholds[lowest], curve.bound(lowest, level))
 
 

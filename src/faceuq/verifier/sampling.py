@@ -11,7 +11,7 @@ from ..pairs.scoring import score_pairs
 from .calibrator import Evidence
 from .evidence import face_evidence
 from .stage_probe import Description, StageProbe
-from .views import Views
+from .views import Views, count_cameras
 
 _NON_MATED_DEGRADED = 20  # for each face: so many are used again with degraded copies, as all mated pairs are
 _DEGRADED_SIDES = 0.7  # the share of such a pair's sides that is a degraded copy
@@ -52,6 +52,7 @@ class Sample(NamedTuple):
     fold: Tensor
     kind: Tensor
     resemblance: Tensor  # of the two faces' coarse appearance as they were given; zero where it is not known
+    cameras: int = 0  # simulated ones, that took some of the pairs
 
     @classmethod
     def joined(cls, parts: "list[Sample]") -> "Sample":
@@ -63,6 +64,7 @@ class Sample(NamedTuple):
             fold=torch.cat([part.fold for part in parts]),
             kind=torch.cat([part.kind for part in parts]),
             resemblance=torch.cat([part.resemblance for part in parts]),
+            cameras=sum(part.cameras for part in parts),
         )
 
 
@@ -103,5 +105,6 @@ def describe_pairs(probe: StageProbe, views: Views, drawn: Drawn) -> tuple[Sampl
         fold=views.fold[face_of_row[:, 0]],
         kind=drawn.kind,
         resemblance=_resemblance(faces, face_of_row),
+        cameras=count_cameras(views.camera.flatten()[drawn.rows[drawn.kind == Kind.ONE_CAMERA, 0]]),
     )
     return sample, faces
