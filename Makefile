@@ -21,6 +21,9 @@ demo: install
 		recognizer=trained recognizer.weights="$(DEMO)/classifier" output_dir="$(DEMO)/confidence"
 	$(BIN)/python evaluate.py data=synthetic data.split=test verifier="$(DEMO)/confidence/verifier" \
 		pcnet="$(DEMO)/pcnet/pcnet.safetensors" output_dir="$(DEMO)/evaluation"
+	$(BIN)/python -c 'from faceuq.datamodules.synthetic import write_search_example; write_search_example("$(DEMO)")'
+	$(BIN)/faceuq enrol "$(DEMO)/people" --verifier "$(DEMO)/confidence/verifier" --gallery "$(DEMO)/people.gallery"
+	$(BIN)/faceuq search "$(DEMO)/probe" --verifier "$(DEMO)/confidence/verifier" --gallery "$(DEMO)/people.gallery"
 
 test: install
 	$(BIN)/ruff check .

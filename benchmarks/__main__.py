@@ -8,7 +8,7 @@ import torch
 
 from faceuq._compute.fast_paths import FastPath
 
-from . import calls, checks, commands, ijbc, loading, machine, networks, scoring, training, tricks
+from . import calls, checks, commands, ijbc, loading, machine, networks, scoring, search, training, tricks
 from .harness import Inputs, Row
 
 JOBS = {
@@ -16,6 +16,7 @@ JOBS = {
     "sets": scoring.sets,
     "scattered": scoring.scattered,
     "refit": scoring.refit,
+    "search": search.search,
     "spread": networks.spread,
     "embedding": networks.embedding,
     "probe": networks.probe,

@@ -63,7 +63,7 @@ _EMBEDDED_PEOPLE = {RESNET_18: 128, IRESNET_50: 8, EDGEFACE_XS: 256}
 _PROBED_FACES = {EDGEFACE_XS: 64, IRESNET_50: 8}
 
 
-def _recognizer(family: str, variant: str) -> Recognizer:
+def random_network(family: str, variant: str) -> Recognizer:
     """A recogniser with random weights, and batch-norm statistics that keep its activations in range."""
     torch.manual_seed(0)
     recognizer = Recognizer(Blueprint(family, variant))
@@ -79,7 +79,7 @@ def random_recognizer(root: Path, architecture: Architecture) -> list[str]:
     """The options for a recogniser of this architecture with random weights, which is saved on first use."""
     weights = root / f"{architecture.name}.safetensors"
     if not weights.exists():
-        _recognizer(architecture.family, architecture.variant).save(weights)
+        random_network(architecture.family, architecture.variant).save(weights)
     return ["recognizer=trained", f"recognizer.weights={weights}"]
 
 
@@ -97,7 +97,7 @@ class _SpreadSeconds(NamedTuple):
 
 @torch.no_grad()
 def _spread(kind: str) -> _SpreadSeconds:
-    observer = Observer(_recognizer("arcface", "100"), Dropout(kind=kind))
+    observer = Observer(random_network("arcface", "100"), Dropout(kind=kind))
     images = {observer.crop: _images(_SPREAD_FACES)}
     embedding_seconds, _ = timed(lambda: Observation(observer, images).embeddings, repeats=2)
     faces = Observation(observer, images)
@@ -211,7 +211,7 @@ class _Entry(NamedTuple):
 @cache
 def _embedder(way: str, folder: Path, architecture: Architecture) -> Batches:
     """Made once in each process, so that only the first run pays for setting up."""
-    return _WAYS[way](_recognizer(architecture.family, architecture.variant), folder)
+    return _WAYS[way](random_network(architecture.family, architecture.variant), folder)
 
 
 @torch.no_grad()
@@ -249,7 +249,7 @@ def _race_rows(architecture: Architecture, entries: dict[str, _Entry]) -> Iterat
     gaps = {way: _largest_gap(entry.embeddings, plain.embeddings) for way, entry in entries.items()}
     assert all(gap < _FLOAT32_GAP for way, gap in gaps.items() if way != "fast")
     faces = len(plain.embeddings)
-    recognizer = _recognizer(architecture.family, architecture.variant)
+    recognizer = random_network(architecture.family, architecture.variant)
     flop = faces * count_flop(partial(recognizer, _images(1).cpu()))
     for way, job in (("default", f"Files to embeddings, {architecture.name}"), ("fast", "  with fast=true")):
         ours = entries[way]
@@ -269,7 +269,7 @@ def embedding(inputs: Inputs) -> Iterator[Row]:
 
 @torch.no_grad()
 def _probe(family: str, variant: str, count: int) -> list[float]:
-    observer, images = Observer(_recognizer(family, variant)), _images(count)
+    observer, images = Observer(random_network(family, variant)), _images(count)
     observe = partial(Observation, observer, {observer.crop: images})
     network = StageProbe(observe(stages=True).stages.shape[1], 512, 512, 16, 16).to(images.device).eval()
     return in_turns([lambda: observe().embeddings, lambda: network(observe(stages=True))], 40)

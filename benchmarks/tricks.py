@@ -112,6 +112,7 @@ _COMMANDS: dict[FastPath, list[_Preparation]] = {
     FastPath.SPARSE_PRODUCTS: [_scattered_pairs],
     FastPath.PERCEPTRON_PRODUCT: [_fit_a_verifier],
     FastPath.MASK_WINDOW: [_fit_a_verifier],
+    FastPath.INTEGER_PRODUCTS: [],  # it shows only in a very large gallery: run the job `search` without it
     FastPath.IN_THREADS: [_photographs],
 }
 

@@ -40,6 +40,8 @@ evaluation:
   fmr: 1.0e-3 # of the headline figures
   fmrs: [1.0e-6, 1.0e-5, 1.0e-4, 1.0e-3, 1.0e-2, 1.0e-1]
   refit_fmrs: [] # of the refit tables, beside the headline FMR
+  fpir: 0.01 # of searches: the headline target, and the limit of a verifier's policy
+  fpirs: [0.001, 0.01, 0.1]
   nearest: false # report the nearest ROC point, which may exceed the target FMR
   pooling: mean # of sets: mean, insightface, or an estimator's name
   alpha: ${oc.select:recognizer.alpha,5}

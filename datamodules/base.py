@@ -15,11 +15,12 @@ import torch
 from pytorch_lightning import LightningDataModule
 from torch.utils.data import DataLoader
 
-from faceuq.errors import FaceuqError, StrPath, check_count, check_rate
+from faceuq.errors import FaceuqError, StrPath, check_choice, check_count, check_rate
 from faceuq.imaging.acquisition import Acquirer
 from faceuq.imaging.crops import Crop
 from faceuq.pairs.people import people_by_folder
-from faceuq.pairs.protocols import IMPOSTORS, make_pairs, make_sets, require_people
+from faceuq.pairs.protocols import IMPOSTORS, make_pairs, make_sets, people_of_sets, require_people
+from faceuq.pairs.searches import make_searches, sample_of_comparisons
 from faceuq.records import AnyTransform, Array, DataSet, Faces, Transform, present
 
 from .loading import BalancedBatches, Batches, in_order
@@ -50,6 +51,7 @@ class FaceDataModule(LightningDataModule):
 
     kind: str | None = None  # its name after `data=`, where that is not the class's in lower case
     published = False  # its labels are a benchmark's own, and are not questioned
+    makes_searches = False  # from its people, in place of pairs
 
     def __init__(
         self,
@@ -132,17 +134,29 @@ class FaceDataModule(LightningDataModule):
         return dataset
 
     def benchmark(self) -> DataSet:
-        """The data set, with pairs made for it if it lists none."""
+        """The data set, with pairs made for it if it lists none, and with searches if they are asked for."""
         dataset = self.dataset
-        if dataset.pairs is not None:
-            if self.set_size:
-                raise FaceuqError("data.set_size makes its own pairs, but this data set lists them. Use data=folders.")
+        if self.set_size and (dataset.pairs is not None or dataset.searches):
+            raise FaceuqError("data.set_size makes its own pairs, but this data set lists them. Use data=folders.")
+        if dataset.pairs is not None and not self.makes_searches:
             return dataset
-        person = require_people(dataset.faces)
-        templates = None
+        faces = dataset.faces
+        person = require_people(faces)
         if self.set_size:
-            templates, person = make_sets(person, self.set_size, self.seed)
-        return replace(dataset, pairs=make_pairs(person, self.impostors, self.seed), templates=templates)
+            dataset = replace(dataset, templates=make_sets(person, self.set_size, self.seed))
+        if dataset.templates:
+            person = people_of_sets(dataset.templates, person)
+        if self.makes_searches:
+            names = None if dataset.templates else faces.names
+            dataset = replace(dataset, searches=make_searches(person, faces.people, names))
+        if dataset.searches:
+            return replace(dataset, pairs=sample_of_comparisons(dataset.searches, person, self.impostors, self.seed))
+        return replace(dataset, pairs=make_pairs(person, self.impostors, self.seed))
+
+    def _choose_protocol(self, protocol: str) -> None:
+        """For a data set that says who is who, and has no protocols of its own."""
+        check_choice("data.protocol", protocol, ("pairs", "search"))
+        self.makes_searches = protocol == "search"
 
     @cached_property
     def split(self) -> tuple[Array, Array]:

@@ -75,8 +75,9 @@ class Embeddings(FaceDataModule):
     People come from a `person` column, from the pairs, or from the folders in the names.
     """
 
-    def __init__(self, path: StrPath, pairs: StrPath | None = None, **options: Any) -> None:
+    def __init__(self, path: StrPath, pairs: StrPath | None = None, protocol: str = "pairs", **options: Any) -> None:
         super().__init__(**options)
+        self._choose_protocol(protocol)
         self.path = path
         self.pairs = pairs
 

@@ -35,8 +35,9 @@ def read_folders(root: Path) -> DataSet:
 class Folders(FaceDataModule):
     """Images in a folder for each person, below `root`."""
 
-    def __init__(self, root: StrPath, **options: Any) -> None:
+    def __init__(self, root: StrPath, protocol: str = "pairs", **options: Any) -> None:
         super().__init__(**options)
+        self._choose_protocol(protocol)
         self.root = root
 
     def read(self) -> DataSet:

@@ -13,7 +13,8 @@ from faceuq.imaging.folders import ImageFolder
 from faceuq.io.columns import Table
 from faceuq.io.headers import Schema
 from faceuq.io.tables import read_table
-from faceuq.records import Array, DataSet, Faces, Pairs, Templates, encode
+from faceuq.pairs.protocols import people_of_sets
+from faceuq.records import Array, DataSet, Faces, Pairs, Searches, Templates, encode, present
 
 from .ijb_pairs import read_template_pairs
 from .layouts import find_file, find_optional, image_folder, in_folders
@@ -26,6 +27,7 @@ _TEMPLATE_LIST = Schema("template list", named=[("template_id", "subject_id", "f
 _METADATA = Schema("metadata", named=[("subject_id", "filename", _MEDIUM)])
 _NO_SUBJECT = -1
 
+_GALLERIES = {"ijbb": ("S1", "S2"), "ijbc": ("G1", "G2")}
 _TEST_FOLDERS = {"sets": "test1", "covariate": "test2"}
 _LISTS_IN_A_TEST_FOLDER = ("enroll_templates.csv", "verif_templates.csv", "match.csv")
 _FLAT_FOLDERS = ("", "archive/")
@@ -33,6 +35,8 @@ _FLAT_FOLDERS = ("", "archive/")
 
 def read_nist(protocols: Path, release: str, protocol: str, prefer: str) -> DataSet:
     """One protocol from NIST's folder of lists. `prefer` says which edition to read if both are there."""
+    if protocol == "search":
+        return _read_searches(protocols, release)
     test_folder = protocols / _TEST_FOLDERS[protocol]
     flat_files = _flat_files(release, protocol)
     takes_flat = prefer == "flat" and all(find_optional(protocols, names) for names in flat_files)
@@ -47,49 +51,84 @@ def read_nist(protocols: Path, release: str, protocol: str, prefer: str) -> Data
     return replace(dataset, edition=edition)
 
 
+def _search_lists(release: str) -> list[str]:
+    """Two galleries, and the probes."""
+    one, two = _GALLERIES[release]
+    return [f"1N_gallery_{one}", f"1N_gallery_{two}", "1N_probe_mixed"]
+
+
+def _spellings(release: str, name: str) -> list[str]:
+    return in_folders(_FLAT_FOLDERS, f"{release}_{name}.csv", f"{release}_{name}_metadata.csv")
+
+
+def find_search_lists(folder: Path, release: str) -> list[Path]:
+    """The files of the two galleries and of the probes."""
+    return [find_file(folder, _spellings(release, name)) for name in _search_lists(release)]
+
+
+def searches_of(tables: Sequence[Table], ids: Array) -> Searches:
+    """From those three lists, as positions in the sorted template `ids`."""
+    places = []
+    for table in tables:
+        listed = table.integers("template_id")
+        table.check(np.isin(listed, ids), "template_id", "which is a template with no images.")
+        places.append(np.searchsorted(ids, np.unique(listed)))
+    *galleries, probes = places
+    return Searches(tuple(galleries), probes)
+
+
 def _flat_files(release: str, protocol: str) -> list[list[str]]:
     """For each template list, and then for the pairs, the names that it may have."""
-    one, two = ("G1", "G2") if release == "ijbc" else ("S1", "S2")
     if protocol == "sets":
-        names = [f"1N_gallery_{one}", f"1N_gallery_{two}", "1N_probe_mixed", f"11_{one}_{two}_matches"]
+        names = [*_search_lists(release), f"11_{'_'.join(_GALLERIES[release])}_matches"]
     else:
         names = ["11_covariate_probe_reference", "11_covariate_matches"]
-    return [in_folders(_FLAT_FOLDERS, f"{release}_{name}.csv", f"{release}_{name}_metadata.csv") for name in names]
+    return [_spellings(release, name) for name in names]
+
+
+def _read_searches(protocols: Path, release: str) -> DataSet:
+    tables = [read_table(file, _TEMPLATE_LIST) for file in find_search_lists(protocols, release)]
+    dataset, ids = _read_templates(protocols, tables, release)
+    return replace(dataset, searches=searches_of(tables, ids), edition="search")
 
 
 def _read_lists(
     protocols: Path, template_lists: Sequence[Path], pair_list: Path, release: str, protocol: str
 ) -> DataSet:
     tables = [read_table(file, _TEMPLATE_LIST) for file in template_lists]
+    dataset, ids = _read_templates(protocols, tables, release)
+    templates = present(dataset.templates)
+    index, _ = read_template_pairs(pair_list, ids, labelled=False)
+    mated = same_person(people_of_sets(templates, present(dataset.faces.person)), index)
+    has_one_face_each = len(templates.face) == len(ids)
+    if protocol == "covariate" and has_one_face_each:
+        return DataSet(dataset.faces, Pairs(templates.face.astype(np.int32)[index], mated), official=True)
+    return replace(dataset, pairs=Pairs(index, mated))
+
+
+def _read_templates(protocols: Path, tables: Sequence[Table], release: str) -> tuple[DataSet, Array]:
+    """The faces and templates of these lists, and the templates' sorted ids."""
     face_of_row, keys = encode(pa.concat_arrays([_face_keys(table) for table in tables]))
     first_rows = _first_positions(face_of_row)
     ids, template_of_row = np.unique(_integers(tables, "template_id"), return_inverse=True)
     details = _details(protocols, release, tables, keys, first_rows)
     faces = _faces(protocols.parent, tables, first_rows, details)
-    assert faces.person is not None
+    person = present(faces.person)
 
     # A template that stands in two lists holds each of its faces once.
     template, face = np.unique(np.stack([template_of_row, face_of_row]), axis=1)
-    first_face = face[_first_positions(template)].astype(np.int32)
-    person_of_template = faces.person[first_face]
-    is_stranger = faces.person[face] != person_of_template[template]
+    templates = Templates(names=pa.array(ids.astype(str)), template=template, face=face)
+    is_stranger = person[face] != people_of_sets(templates, person)[template]
     if is_stranger.any():
         mixed = ids[template[is_stranger.argmax()]]
         raise FaceuqError(f"Template {mixed} in {protocols} holds more than one subject.")
 
-    index, _ = read_template_pairs(pair_list, ids, labelled=False)
-    mated = same_person(person_of_template, index)
-    has_one_face_each = len(template) == len(ids)
-    if protocol == "covariate" and has_one_face_each:
-        return DataSet(faces, Pairs(first_face[index], mated), official=True)
-
-    templates = Templates(names=pa.array(ids.astype(str)), template=template, face=face)
     notes: tuple[str, ...] = ()
     if _MEDIUM in details:
         templates = replace(templates, medium=_media(details[_MEDIUM])[face])
     else:
         notes = ("No SIGHTING_ID was found, so the frames of a video are not pooled first.",)
-    return DataSet(faces, Pairs(index, mated), templates, official=True, notes=notes)
+    return DataSet(faces, templates=templates, official=True, notes=notes), ids
 
 
 def _face_keys(table: Table) -> pa.Array:

@@ -33,6 +33,15 @@ def write_faces(folder: Path, split: str, people: int, images: int, size: int) -
             (own_folder / f"{number:02d}.jpg").write_bytes(encode_jpeg(face))
 
 
+def write_search_example(folder: StrPath, people: int = 10, images: int = 6, size: int = 64) -> None:
+    """Draw a folder `people` to enrol, and move half of the first one's images to a folder `probe`."""
+    enrolled, probe = user_path(folder) / "people", user_path(folder) / "probe"
+    write_faces(enrolled, "test", people, images, size)
+    probe.mkdir()
+    for file in sorted(min(enrolled.iterdir()).iterdir())[: images // 2]:
+        file.rename(probe / file.name)
+
+
 class Synthetic(FaceDataModule):
     """Drawn faces of `size` pixels, `images` for each of `people`. They are written once, to `root` or the cache."""
 
@@ -45,10 +54,12 @@ class Synthetic(FaceDataModule):
         images: int = 8,
         size: int = 64,
         root: StrPath | None = None,
+        protocol: str = "pairs",
         **options: Any,
     ) -> None:
         options.setdefault("crop", {"size": size})
         super().__init__(**options)
+        self._choose_protocol(protocol)
         check_choice("data.split", split, SPLITS)
         check_count("data.people", people)
         check_count("data.images", images)

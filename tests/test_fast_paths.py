@@ -17,7 +17,7 @@ from helpers import ROOT
 from torch import nn
 
 import faceuq
-from faceuq._compute import inference, kernels, perceptron, products, sorting, threads, trials, unstable
+from faceuq._compute import inference, kernels, perceptron, products, shortlist, sorting, threads, trials, unstable
 from faceuq._compute.fast_paths import VARIABLE, FastPath
 from faceuq._compute.packed import LinearThenGelu
 from faceuq._compute.precision import precision
@@ -124,6 +124,11 @@ def describe_masks():
     return first.unique(), kept.round(decimals=2), kept_twice.sqrt().round(decimals=2)
 
 
+def first_pass():
+    codes, scale = shortlist.encode(torch.randn(992, 64))
+    return shortlist.shortlist(shortlist.Coded(codes, torch.full((62,), scale), 992), torch.randn(5, 64), 10)
+
+
 def map_slowly():
     def slow_product(first, second):
         time.sleep(0.002)
@@ -146,6 +151,7 @@ CASES = {
     FastPath.SPARSE_PRODUCTS: (score_scattered, unstable, "sampled_products"),
     FastPath.PERCEPTRON_PRODUCT: (train_perceptron, perceptron, "inner_products"),
     FastPath.MASK_WINDOW: (describe_masks, torch, "randint"),
+    FastPath.INTEGER_PRODUCTS: (first_pass, unstable, "integer_products"),
     FastPath.IN_THREADS: (map_slowly, threads, "ThreadPoolExecutor"),
 }
 
@@ -166,6 +172,8 @@ def test_a_fast_path_is_taken_unless_it_is_turned_off_and_agrees_with_its_fallba
     job, owner, name = CASES[path]
     if path in NEED_ONEDNN and not HAS_ONEDNN:
         pytest.skip("oneDNN does not suit this processor")
+    if path == FastPath.INTEGER_PRODUCTS and not unstable.can_multiply_integers():
+        pytest.skip("this processor has no quick 8-bit products")
     seeded(job, seed)  # so that the calls of a trial are not taken for the path's
     with mock.patch.object(owner, name, wraps=getattr(owner, name)) as only_when_fast:
         fast = seeded(job, seed)

@@ -14,6 +14,7 @@ from torch.utils.data import DataLoader, TensorDataset
 from torchmetrics import MetricCollection
 
 from faceuq import FaceuqError, metrics
+from faceuq.metrics.functional.search import candidate_reliability, search_error_vs_reject
 from faceuq.metrics.rows import PairMetric
 
 SCORES, MATED, QUALITY = map(torch.tensor, random_scores(0, 1001))
@@ -21,12 +22,14 @@ SCORES = SCORES.float()
 LLR, FOLDS, INDEX = 20 * SCORES - 3, torch.arange(1001) % 10, torch.arange(1001)
 PEOPLE = torch.stack([INDEX % 50, (INDEX + ~MATED * (1 + INDEX // 50)) % 50], dim=1)
 SHARES = [0, 0.1, 0.3]
+RANK = MATED * (1 + (INDEX % 7 == 0))
 
 
 def columns(rows):
     rankings = {"given": QUALITY[rows], "other": LLR[rows].abs()}
     plain = {"scores": SCORES, "mated": MATED, "quality": QUALITY, "confidence": QUALITY, "folds": FOLDS, "llr": LLR}
-    batch = {name: values[rows] for name, values in (plain | {"people": PEOPLE, "index": INDEX}).items()}
+    searches = {"rank": RANK, "probability": LLR.sigmoid()}
+    batch = {name: values[rows] for name, values in (plain | {"people": PEOPLE, "index": INDEX} | searches).items()}
     return batch | {"confidences": rankings, "qualities": rankings}
 
 
@@ -49,6 +52,10 @@ def cases():
         "risk": (metrics.DecisionRisk(0.01), risk),
         "confidences": (metrics.ConfidenceComparison(["given", "other"], 0.01), risk),
         "qualities": (metrics.QualityComparison(["given", "other"], 0.01), fixed.relative_pauc()),
+        "fnir": (metrics.FNIRAtFPIR(0.01), metrics.fnir_at_fpir(SCORES, RANK, 0.01).fnir),
+        "cmc": (metrics.CMC(3), metrics.cmc(RANK, 3)),
+        "candidates": (metrics.CandidateECE(), candidate_reliability(LLR.sigmoid(), RANK).ece),
+        "searches": (metrics.SearchErrorVsReject(), search_error_vs_reject(SCORES, RANK, QUALITY).relative_pauc()),
         "cllr": (metrics.Cllr(), metrics.cllr(LLR, MATED)),
         "min_cllr": (metrics.MinCllr(), metrics.min_cllr(LLR, MATED)),
         "ece": (metrics.ECE(), metrics.ece(LLR, MATED)),

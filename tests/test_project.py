@@ -119,6 +119,9 @@ def test_every_documented_command_is_understood(words, monkeypatch, tmp_path):
         "cli.check.run",
         "cli.adapt.run",
         "cli.limits.run",
+        "cli.enrol.run",
+        "cli.search.run",
+        "cli.gallery.run",
         "cli.rank.run",
         "cli.compare.write_comparison",
     ):

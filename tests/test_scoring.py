@@ -4,7 +4,7 @@ import torch
 
 import faceuq
 from faceuq._compute import products
-from faceuq.pairs.protocols import deal_people, different_photographs, make_pairs, make_sets
+from faceuq.pairs.protocols import deal_people, different_photographs, make_pairs, make_sets, people_of_sets
 
 DEVICES = ["cpu", *["cuda"] * torch.cuda.is_available()]
 
@@ -111,7 +111,8 @@ def test_all_pairs_of_a_huge_folder_are_refused():
 
 def test_sets_and_parts_keep_people_whole():
     person = np.random.default_rng(0).integers(30, size=200)
-    sets, owner = make_sets(person, 3)
+    sets = make_sets(person, 3)
+    owner = people_of_sets(sets, person)
     assert np.array_equal(owner[sets.template], person[sets.face])
     assert sorted(sets.face) == list(range(200))
     assert np.bincount(sets.template).max() == 3

@@ -172,14 +172,6 @@ def test_the_perceptron_has_the_gradients_and_dropout_of_a_plain_one():
     )
 
 
-def test_a_set_is_judged_by_its_best_face(verifier, faces):
-    loaded, own = Verifier.load(verifier), [image(faces, 3, at) for at in range(4)]
-    best = own[np.argmax([face.quality for face in loaded.examine(own)])]
-    result = loaded.verify([b"broken", *own], image(faces, 3, 4))
-    assert result.score == pytest.approx(loaded.verify(best, image(faces, 3, 4)).score, abs=1e-5)
-    assert result.set_score not in (None, result.score)
-
-
 def test_what_is_no_face_goes_to_review_with_no_answer(verifier, faces):
     rng = np.random.default_rng(0)
     stripes = np.zeros((32, 32, 3), np.uint8) + (np.arange(32, dtype=np.uint8) // 2 % 2 * 255)[:, None]

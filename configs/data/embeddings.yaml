@@ -4,3 +4,4 @@ defaults:
 _target_: faceuq.datamodules.Embeddings
 path: ???
 pairs: null
+protocol: pairs # or search

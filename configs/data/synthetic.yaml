@@ -8,3 +8,4 @@ images: 8
 size: 64
 root: null # null: the cache
 crop: {kind: landmarks, size: "${data.size}"}
+protocol: pairs # or search

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from .pipeline.fitting import fit_verifier
     from .report.comparison import Comparison, compare
     from .report.evaluation import Evaluation
+    from .verifier.gallery import Gallery
+    from .verifier.template import Template
     from .verifier.verifier import Verifier
 
 __version__ = "0.1.0"
@@ -24,6 +26,8 @@ __all__ = [
     "Evaluation",
     "FaceIn",
     "FaceuqError",
+    "Gallery",
+    "Template",
     "Verifier",
     "align",
     "compare",
@@ -45,6 +49,8 @@ __getattr__ = exports(
         "Comparison": ".report.comparison",
         "Evaluation": ".report.evaluation",
         "FaceIn": ".imaging.pictures",
+        "Gallery": ".verifier.gallery",
+        "Template": ".verifier.template",
         "Verifier": ".verifier.verifier",
         "align": ".imaging.pictures",
         "compare": ".report.comparison",

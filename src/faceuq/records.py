@@ -155,6 +155,14 @@ class Templates:
 
 
 @dataclass(frozen=True)
+class Searches:
+    """Every probe is searched for in each gallery. Both are rows of faces, or of templates in a set protocol."""
+
+    galleries: tuple[Array, ...]
+    probes: Array
+
+
+@dataclass(frozen=True)
 class DataSet:
     """Faces and a protocol. With `embeddings` or `scores` in place of images, it enters at a later stage."""
 
@@ -169,6 +177,7 @@ class DataSet:
     by_folder: bool = False  # the folders in the faces' names say who is who
     edition: str | None = None  # which of a benchmark's lists this is, where it has several
     notes: tuple[str, ...] = ()
+    searches: Searches | None = None
 
     @property
     def has_images(self) -> bool:
@@ -191,6 +200,7 @@ class Measurements:
     stages: Array | None = None  # pooled statistics of each of the recogniser's stages
     descriptors: Array | None = None  # what a verifier makes of each face
     thumbnails: Array | None = None  # by which copies of one photograph are known
+    variety: Array | None = None  # of the faces in a row that stands for a set; 0 for a single face
     qualities: dict[str, Array] = field(default_factory=dict)
 
     def __len__(self) -> int:
@@ -207,6 +217,10 @@ class Measurements:
         for name, values in self.qualities.items():
             columns[QUALITY_COLUMN + name] = values
         return columns
+
+    def take(self, rows: Array | list[int]) -> "Measurements":
+        """These rows."""
+        return self.from_columns({name: values[rows] for name, values in self.columns().items()})
 
     @classmethod
     def from_columns(cls, columns: Mapping[str, Array]) -> "Measurements":

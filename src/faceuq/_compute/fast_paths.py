@@ -29,6 +29,7 @@ class FastPath(Enum):
     SPARSE_PRODUCTS = "scattered pairs are scored by a sampled sparse product"
     PERCEPTRON_PRODUCT = "the probe's first layer is trained with oneDNN's products"
     MASK_WINDOW = "the probe's dropout masks are windows on one long mask"
+    INTEGER_PRODUCTS = "a search's first pass multiplies 8-bit integers"
     IN_THREADS = "several images are decoded and aligned at once"
 
     @property

@@ -84,6 +84,22 @@ def _try_packed_linear(draw: Draw) -> Outcomes:
         yield linear(x, packed, bias, gelu=True), F.gelu(plain)
 
 
+def integer_products(left: Tensor, right: Tensor) -> Tensor:
+    """`left @ right.T` of 8-bit integers, in 32 bits."""
+    return torch._int_mm(left, right.T)
+
+
+@cache
+def can_multiply_integers() -> bool:
+    """Whether `integer_products` is quick here, and exact: without the right instructions, large sums saturate."""
+    return _says_yes(lambda: torch.cpu._is_vnni_supported()) and _says_yes(_try_integer_products)
+
+
+def _try_integer_products() -> bool:
+    left = (torch.arange(32 * 64) * 37 % 255 - 127).to(torch.int8).view(32, 64)
+    return all(torch.equal(integer_products(left, right), left.int() @ right.int().T) for right in (left[:1], left[:7]))
+
+
 # Convolutions
 
 

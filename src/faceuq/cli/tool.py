@@ -13,6 +13,7 @@ _FILE: dict[str, Any] = {"type": user_path, "metavar": "FILE"}
 _FOLDER: dict[str, Any] = {"type": user_path, "metavar": "DIR"}
 _SHARE: dict[str, Any] = {"type": float, "metavar": "SHARE"}
 _VERIFIER_HELP = "from train.py experiment=confidence"
+_GALLERY_HELP = "from faceuq enrol"
 
 
 def _add_overwrite(command: ArgumentParser, what: str = "report") -> None:
@@ -68,6 +69,34 @@ def _limits(command: ArgumentParser) -> None:
     _add_overwrite(command, "verifier")
 
 
+def _enrol(command: ArgumentParser) -> None:
+    command.add_argument("people", type=user_path, help="a folder with a folder of images for each person")
+    command.add_argument("--gallery", **_FILE, required=True, help="the file to add them to, which may be new")
+    command.add_argument("--replace", action="store_true", help="replace people who are already enrolled")
+    _add_verifier(command)
+    _add_photograph_options(command)
+
+
+def _search(command: ArgumentParser) -> None:
+    command.add_argument("image", type=user_path, help="an image; a folder stands for a set of one person's")
+    command.add_argument("--gallery", **_FILE, required=True, help=_GALLERY_HELP)
+    command.add_argument("--face", type=int, metavar="N", help="which face of the image is meant, from the left")
+    command.add_argument("--prior", type=float, default=0.5, help="P(enrolled) before the search (default: 0.5)")
+    fpir_help = "of searches for strangers that may accept someone (default: 0.01)"
+    command.add_argument("--max-fpir", **_SHARE, default=0.01, help=fpir_help)
+    command.add_argument("--candidates", type=int, default=5, metavar="N", help="how many to list (default: 5)")
+    _add_verifier(command)
+    _add_photograph_options(command)
+
+
+def _gallery(command: ArgumentParser) -> None:
+    command.add_argument("gallery", type=user_path, help=_GALLERY_HELP)
+    action = command.add_mutually_exclusive_group()
+    action.add_argument("--erase", nargs="+", metavar="NAME", help="remove these people, and all their data")
+    action.add_argument("--duplicates", action="store_true", help="list the names that seem to be one person's")
+    command.add_argument("--verifier", **_FOLDER, help="the gallery's, for --duplicates")
+
+
 def _rank(command: ArgumentParser) -> None:
     command.add_argument("folder", type=user_path)
     command.add_argument("--best", action="store_true", help="list only the best face of each subfolder")
@@ -97,6 +126,9 @@ def _parser() -> ArgumentParser:
     _check(commands.add_parser("check", help="say whether a verifier's limit on false accepts holds at a camera"))
     _adapt(commands.add_parser("adapt", help="make a verifier for one camera, from photographs with no labels"))
     _limits(commands.add_parser("limits", help="show a verifier's error limits, or set others with no new fit"))
+    _enrol(commands.add_parser("enrol", help="add people to a gallery"))
+    _search(commands.add_parser("search", help="say who in a gallery an image shows, if anyone, and how surely"))
+    _gallery(commands.add_parser("gallery", help="list a gallery's people or its duplicates, or erase people"))
     _rank(commands.add_parser("rank", help="sort a folder's faces by quality, best first"))
     _compare(commands.add_parser("compare", help="put several evaluations in one report, with LaTeX tables"))
     _cache(commands.add_parser("cache", help="show how much is cached about faces, or remove it"))

@@ -1,14 +1,12 @@
 """`faceuq verify`."""
 
 from argparse import Namespace
-from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..errors import FaceuqError
-from ..imaging.folders import ImageFolder, images_in
+from ..imaging.folders import ImageFolder
 from ..imaging.pictures import FaceIn, Picture
 from ..io.columns import Table
 from ..io.formats import to_json
@@ -19,7 +17,7 @@ from ..io.vocabulary import PAIR_FILES
 from ..report.case import case_report, describe
 from ..report.html import write_page
 from ..verifier.verification import Verification
-from .photographs import load_verifier, print_lines, print_rows
+from .photographs import load_verifier, one_person, print_lines, print_rows
 
 _SIDES = ("reference", "probe")
 
@@ -34,19 +32,11 @@ def run(options: Namespace) -> None:
         raise FaceuqError("Give two images, or --pairs FILE. A --report is of two images.")
 
 
-def _side(path: Path, face: int | None) -> Picture | Sequence[Picture]:
-    if not path.is_dir():
-        return path if face is None else FaceIn(path, face)
-    if face is not None:
-        raise FaceuqError(f"A face can be chosen in one image, but {path} is a folder.")
-    return list(images_in(path).values())
-
-
 def _verify_two(options: Namespace) -> None:
     if options.report:
         check_page(options.report, options.overwrite)
-    first = _side(options.images[0], options.first_face)
-    second = _side(options.images[1], options.second_face)
+    first = one_person(options.images[0], options.first_face)
+    second = one_person(options.images[1], options.second_face)
     # Starting a GPU takes longer than embedding a few faces.
     verifier = load_verifier(options, device="cpu")
     result = verifier.verify(first, second, options.prior)

@@ -10,6 +10,7 @@ from .error_rates import ErrorRates, Pooling, analyse_error_rates, analyse_pooli
 from .examples import Example, choose_examples
 from .groups import Groups, analyse_groups
 from .rejection import Refit, Rejection, analyse_refit, analyse_rejection
+from .search import Search, analyse_search
 from .settings import Settings
 from .study import Study
 
@@ -31,6 +32,7 @@ class Results:
     policy: PolicyOutcomes | None
     groups: Groups | None
     examples: list[Example]
+    search: Search | None
 
     @property
     def fmr(self) -> float:
@@ -54,4 +56,5 @@ def analyse(study: Study, faces: int, status: Array | None, with_examples: bool)
         policy=analyse_policy(study),
         groups=analyse_groups(study),
         examples=choose_examples(study) if with_examples else [],
+        search=analyse_search(study),
     )

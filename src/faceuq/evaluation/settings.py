@@ -14,6 +14,8 @@ class Settings:
     fmr: float = 1e-3
     fmrs: Sequence[float] = (1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 1e-1)
     refit_fmrs: Sequence[float] = ()
+    fpir: float = 0.01
+    fpirs: Sequence[float] = (0.001, 0.01, 0.1)
     nearest: bool = False
     pooling: str = "mean"
     alpha: float = 5
@@ -24,12 +26,14 @@ class Settings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name in ("fmrs", "refit_fmrs", "alphas"):
+        for name in ("fmrs", "refit_fmrs", "fpirs", "alphas"):
             value = getattr(self, name)
             if not isinstance(value, list | tuple):
                 raise FaceuqError(f"evaluation.{name} must be a list, as in evaluation.{name}=[{value}].")
         for fmr in (self.fmr, *self.fmrs, *self.refit_fmrs):
             check_rate("A target FMR", fmr)
+        for fpir in (self.fpir, *self.fpirs):
+            check_rate("A target FPIR", fpir)
         for alpha in (self.alpha, *self.alphas):
             if not isinstance(alpha, int | float) or alpha <= 0:
                 raise FaceuqError("evaluation.alpha and evaluation.alphas must be numbers above zero.")

@@ -16,6 +16,7 @@ class _Round(NamedTuple):
 
 
 _SIDE = 56  # pixels of a thumbnail
+THUMBNAIL_SHAPE = (_SIDE, _SIDE)
 _MARGIN = 8  # pixels of it, within which the other may shift
 _BLANK = 4  # grey levels of contrast: two images that are all black are alike, but no copies
 
@@ -38,7 +39,7 @@ _LEFT_TO_RIGHT = 1  # OpenCV's code for mirroring
 def thumbnail(crop: Array) -> Array:
     """A small grey copy of an RGB crop, which is all that `are_copies` looks at."""
     grey = cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY)
-    return cv2.resize(grey, (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
+    return cv2.resize(grey, THUMBNAIL_SHAPE, interpolation=cv2.INTER_AREA)
 
 
 def are_copies(first: Array, second: Array) -> bool:

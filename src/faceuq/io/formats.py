@@ -24,6 +24,8 @@ VERSIONS = {
     "spread": 1,
     "adaptation": 1,
     "verifier": 2,
+    "template": 1,
+    "gallery": 1,
     "results": 1,
     "checkpoint": 1,
     "outputs": 1,

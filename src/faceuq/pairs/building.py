@@ -172,4 +172,6 @@ def from_sets(dataset: DataSet, measured: Measurements, pooling: str, device: to
         units = embeddings.new_zeros(len(sizes), embeddings.shape[1])
         units[as_tensor(sizes > 0, device)] = pool_templates(embeddings, template, medium, weight[usable])
         poolings[name] = products(units, units)
+        if name == pooling and dataset.searches:
+            table = replace(table, set_units=units)
     return replace(table, scores=poolings[pooling], poolings=poolings)

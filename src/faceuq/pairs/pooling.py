@@ -26,9 +26,9 @@ def pool_templates(
     template = _numbered(templates)
     weight = _checked_weights(weights, template)
     if media is not None:
-        weight = weight / _frames(template, _numbered(media))
+        weight = weight / frames_of_medium(template, media)
     scale = as_tensor(weight).to(matrix) / row_norms(matrix)
-    return like(unit_rows(_scaled_sums(matrix, scale, template)), embeddings)
+    return like(unit_rows(scaled_sums(matrix, scale, template)), embeddings)
 
 
 def _numbered(ids: Values) -> Array:
@@ -48,13 +48,14 @@ def _checked_weights(weights: Values | None, template: Array) -> Array:
     return weight
 
 
-def _frames(template: Array, medium: Array) -> Array:
+def frames_of_medium(template: Array, media: Values) -> Array:
     """For each face, how many faces its template has from its medium."""
-    group = _numbered(template * len(medium) + medium)
+    medium = _numbered(media)
+    group = _numbered(template.astype(np.int64) * len(medium) + medium)
     return np.bincount(group)[group]
 
 
-def _scaled_sums(matrix: Tensor, scale: Tensor, template: Array) -> Tensor:
+def scaled_sums(matrix: Tensor, scale: Tensor, template: Array) -> Tensor:
     """For each template, the sum of its rows, each times its scale. No scaled copy of the matrix is made."""
     sizes = np.bincount(template)
     order = as_tensor(np.argsort(template, kind="stable"), matrix.device)

@@ -151,14 +151,28 @@ def _order_with_random_ties(keys: Array, seed: int) -> Array:
     return np.lexsort((tie_breakers, keys))
 
 
-def make_sets(person: Array, size: int, seed: int = 0) -> tuple[Templates, Array]:
-    """Each person's faces dealt at random into sets of `size` (the last may be smaller), and each set's person."""
+def places_in_turn(person: Array, rng: np.random.Generator) -> Array:
+    """For each face, its place from 0 among its person's faces, in a random order."""
+    order = np.lexsort((rng.random(len(person)), person))
+    places = np.empty(len(person), np.int64)
+    places[order] = _count_up(np.bincount(person))
+    return places
+
+
+def make_sets(person: Array, size: int, seed: int = 0) -> Templates:
+    """Each person's faces dealt at random into sets of `size`. The last may be smaller."""
     check_count("data.set_size", size)
     order = _order_with_random_ties(person, seed)
     opens_a_set = _count_up(np.bincount(person)) % size == 0
     names = pa.array([f"set {number}" for number in range(opens_a_set.sum())])
-    sets = Templates(names, template=opens_a_set.cumsum() - 1, face=order)
-    return sets, person[order][opens_a_set]
+    return Templates(names, template=opens_a_set.cumsum() - 1, face=order)
+
+
+def people_of_sets(sets: Templates, person: Array) -> Array:
+    """Each set's person, from each face's."""
+    people = np.empty(len(sets.names), person.dtype)
+    people[sets.template] = person[sets.face]
+    return people
 
 
 def deal_people(person: Array, parts: int, seed: int = 0) -> Array:

@@ -11,6 +11,7 @@ from torch import Tensor
 from .._compute.arrays import Values, as_tensor
 from ..records import Faces
 from .judgement import Judgement
+from .searches import SearchTable
 
 
 class Failed(NamedTuple):
@@ -47,6 +48,8 @@ class PairTable:
     judgement: Judgement | None = None
     failed: Failed = field(default_factory=Failed)
     notes: tuple[str, ...] = ()  # on pairs that were left out or repeat
+    set_units: Tensor | None = None  # the pooled embedding of each side, where sets are to be searched with
+    searches: list[SearchTable] = field(default_factory=list)  # one for each gallery of a search protocol
 
     def __len__(self) -> int:
         return len(self.scores)

@@ -17,7 +17,7 @@ from ..pairs.protocols import IMPOSTORS, require_people
 from ..records import Faces, present
 from ..report.base import Report
 from ..report.training import fit_report
-from ..verifier.cross_fitting import sample_from_table
+from ..verifier.cross_fitting import calibrate_sets, sample_from_table
 from ..verifier.fitting import fit_decision, fit_probe, fit_spread
 from ..verifier.model import FaceModel, Model, ScoreModel
 from ..verifier.recipe import ErrorLimits, Recipe
@@ -169,8 +169,10 @@ def _fit_on_images(request: FitRequest, runner: Runner) -> Fitted | None:
     faces, views = viewed.faces, viewed.views
     with seeded(request.seed):
         probe = fit_probe(views, viewed.non_faces, request.recipe, request.seed)
-        decision = fit_decision(probe.sample, request.recipe, request.limits)
+        decision = fit_decision(probe.sampled.faces, request.recipe, request.limits)
         spread = fit_spread(views, viewed.twins, decision, request.recipe, request.seed)
+        if probe.sampled.sets is not None:
+            calibrate_sets(decision.calibrator, probe.sampled.sets, request.recipe)
     _, mated = views.pairs(IMPOSTORS)
     prior = float(mated.float().mean())
     held_out = analyse_held_out(decision.held_out, decision.policy, prior)
@@ -192,9 +194,11 @@ def _fit_on_images(request: FitRequest, runner: Runner) -> Fitted | None:
         recognizer=observer.recognizer,
         mirror=request.mirror,
         probe=probe.probe,
-        novelty_limit=probe.novelty_limit,
+        novelty_limit=probe.sampled.novelty_limit,
         spread=spread,
         detector=data.acquirer.detector.path if data.names_detector else None,
     )
     notes = [*inputs.notes, *data.dataset.notes, *viewed.selection.notes]
+    if probe.sampled.sets is None:
+        notes.append("Too few named people have three images or more, so a set will be decided by its best face alone.")
     return Fitted(model, fit_report(held_out, decision.policy, notes))

@@ -13,12 +13,13 @@ from ..estimators.builtin import InverseVariance
 from ..estimators.covariance import correlated_uncertainty
 from ..estimators.measuring import Measurer, embedding_norms, without_unusable
 from ..metrics.functional.inputs import check_both_classes
-from ..pairs.building import SCORE_UNCERTAINTY, from_faces, from_scores, from_sets
+from ..pairs.building import SCORE_UNCERTAINTY, compare_faces, from_faces, from_scores, from_sets
 from ..pairs.protocols import only_paired
 from ..pairs.table import PairTable
 from ..records import Array, DataSet, Faces, Measurements, Status, present
 from ..report.subject import about_embeddings, about_recognizer, notes_on_doubts, notes_on_measuring
 from ..verifier.evidence import table_evidence
+from ..verifier.fused_rows import fuse_templates
 from ..verifier.judge import Reading, judge_faces, weigh
 from ..verifier.model import PROBE_QUALITY, FaceModel, Model, ScoreModel
 from .checking import Checker, Inputs
@@ -26,6 +27,7 @@ from .data import FaceData
 from .measuring import measure_faces
 from .request import EvaluationRequest
 from .runner import Runner
+from .searching import with_searches
 
 FULL_COVARIANCE = "score_uncertainty_full"
 
@@ -125,6 +127,7 @@ def _from_stored_values(request: EvaluationRequest, runner: Runner) -> Scored | 
         return Scored(inputs.data, dataset, _judged_by_score(_model(request), from_scores(dataset, runner.device)))
     measured = _as_measured(dataset.embeddings)
     dataset, pairs = _pair_up(request, runner, inputs, dataset, measured)
+    pairs = with_searches(pairs, dataset, measured, None, request.settings.fpir)
     return Scored(inputs.data, dataset, _judged_by_score(_model(request), pairs), measured.status, about_embeddings())
 
 
@@ -188,14 +191,15 @@ def _with_full_covariance(pairs: PairTable, observer: Observer, features: Array,
     return replace(pairs, uncertainties=pairs.uncertainties | {FULL_COVARIANCE: uncertainty})
 
 
-def _judged(model: Model | None, dataset: DataSet, measured: Measurements, pairs: PairTable) -> PairTable:
-    if model and dataset.templates:
-        note = "The verifier was calibrated on single faces, so only its probe is used here, as a weight."
+def _judged(model: Model | None, dataset: DataSet, sides: Measurements, pairs: PairTable) -> PairTable:
+    if isinstance(model, ScoreModel) and dataset.templates:
+        note = "The verifier was fitted on a score table, and so does not judge sets."
         return replace(pairs, notes=(*pairs.notes, note))
     if not isinstance(model, FaceModel):
         return _judged_by_score(model, pairs)
-    judgement, _ = judge_faces(model, measured, pairs.index, pairs.scores)
-    notes = (*pairs.notes, *notes_on_doubts(judgement), *model.seen.notes_on_adapting(present(measured.photo)))
+    scores = compare_faces(sides, pairs.index).scores if dataset.templates else pairs.scores
+    judgement, _ = judge_faces(model, sides, pairs.index, scores)
+    notes = (*pairs.notes, *notes_on_doubts(judgement))
     return replace(pairs, judgement=judgement, notes=notes)
 
 
@@ -221,4 +225,11 @@ def _from_images(request: EvaluationRequest, runner: Runner) -> Scored | None:
     dataset, pairs = _pair_up(request, runner, inputs, dataset, measured)
     if measured.features is not None:
         pairs = _with_full_covariance(pairs, observer, measured.features, runner.device)
-    return Scored(data, dataset, _judged(model, dataset, measured, pairs), measured.status, about_recognizer(observer))
+    sides, verifier = measured, None
+    if isinstance(model, FaceModel):
+        dataset = _noting(dataset, *model.seen.notes_on_adapting(present(measured.photo)))
+        if dataset.templates:
+            sides = fuse_templates(model, dataset.templates, measured)
+        verifier = (model, sides)
+    pairs = with_searches(_judged(model, dataset, sides, pairs), dataset, measured, verifier, request.settings.fpir)
+    return Scored(data, dataset, pairs, measured.status, about_recognizer(observer))

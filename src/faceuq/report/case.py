@@ -3,6 +3,7 @@
 from ..pairs.judgement import Action
 from ..records import present
 from ..verifier.model import Model
+from ..verifier.search_result import SearchResult
 from ..verifier.spread import LEVEL
 from ..verifier.verification import Verification
 from ..verifier.wording import in_words, odds
@@ -64,9 +65,26 @@ def describe(result: Verification) -> dict[str, str]:
         lines["P(same person)"] = f"{_probability(result.p_same)} at a prior of {percent(result.prior)}"
     if result.score is not None:
         lines["Score"] = f"{result.score:.3f}"
-    if result.set_score is not None:
+    if result.set_score not in (None, result.score):
         lines["Score of the sets"] = f"{result.set_score:.3f}"
     lines["Qualities"] = " and ".join("none" if quality is None else f"{quality:.3f}" for quality in result.qualities)
+    if result.notes:
+        lines["Passed over"] = "; ".join(result.notes)
+    return lines
+
+
+def describe_search(result: SearchResult) -> dict[str, str]:
+    """The lines that `faceuq search` prints, by their headings."""
+    lines = {"Decision": result.decision}
+    if result.person is not None:
+        lines["Person"] = result.person
+    if result.reason:
+        lines["Reason"] = result.reason
+    for rank, candidate in enumerate(result.candidates, start=1):
+        lines[f"Candidate {rank}"] = f"{_probability(candidate.probability):>12}  {candidate.person}"
+    if result.p_nobody is not None:
+        lines["Nobody here"] = f"{_probability(result.p_nobody):>12}"
+        lines["Prior"] = f"{percent(result.prior)} that the person is among the {result.gallery:,} enrolled"
     if result.notes:
         lines["Passed over"] = "; ".join(result.notes)
     return lines

@@ -23,7 +23,7 @@ from .html import write_page
 from .metrics import figures_of
 from .page import Page
 from .parquet import face_table, pair_tables, write_parquet
-from .sections import calibration, decisions, error_rates, groups, rejection
+from .sections import calibration, decisions, error_rates, groups, rejection, search
 from .sections.examples import example_pairs
 from .sections.faces import PictureOf, contact_sheets, failure_list
 from .sections.published import published
@@ -34,6 +34,7 @@ MARKER = "metrics.json"  # its presence shows that a result is whole
 FILES = ("pairs.parquet", "faces.parquet", "curves.parquet", "report_shareable.html", "report.html", MARKER)
 
 _SECTIONS = (
+    search.searches,
     error_rates.error_rates,
     error_rates.data,
     error_rates.poolings,

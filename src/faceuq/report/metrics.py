@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import combinations
+from statistics import mean
 from typing import Any
 
 from ..evaluation.calibration import Calibration, PolicyOutcomes
@@ -10,6 +11,7 @@ from ..evaluation.error_rates import ErrorRates, RatedPoint
 from ..evaluation.groups import GroupRates, Groups
 from ..evaluation.rejection import Refit
 from ..evaluation.results import Results
+from ..evaluation.search import Ranking, Search
 from ..metrics.functional.contest import Contest
 from .sections.calibration import FIFTH_NAMES
 
@@ -124,6 +126,41 @@ def _groups(groups: Groups) -> Figures:
     return figures
 
 
+def _ranking(ranking: Ranking, suffix: str) -> Figures:
+    return {
+        f"fnir{suffix}": _by_number({fpir: rate.value for fpir, rate in ranking.fnir.items()}),
+        f"fnir{suffix}_interval": _by_number({fpir: rate.interval for fpir, rate in ranking.fnir.items()}),
+        f"cmc{suffix}": ranking.cmc,
+    }
+
+
+def _search(search: Search) -> Figures:
+    figures: Figures = {
+        "gallery": round(mean(search.galleries)),
+        "galleries": search.galleries,
+        "mated": search.mated,
+        "non_mated": search.non_mated,
+        **_ranking(search.by_score, "_by_score"),
+    }
+    outcomes = search.verifier
+    if outcomes:
+        figures |= _ranking(outcomes.ranking, "")
+        figures |= {
+            "ece": outcomes.reliability.ece,
+            "prior": outcomes.prior,
+            "policy_fpir": outcomes.fpir.value,
+            "policy_fpir_interval": outcomes.fpir.interval,
+            "policy_fpir_limit": outcomes.max_fpir,
+            "policy_fnir": outcomes.fnir.value,
+            "policy_wrong_person": outcomes.wrong_person.value,
+            "policy_false_reject": outcomes.false_reject.value,
+            "policy_review": outcomes.review,
+        }
+    if search.rejection:
+        _add_contest(figures, "pauc", search.rejection)
+    return figures
+
+
 def figures_of(results: Results) -> Figures:
     """A key is there when its analysis ran."""
     figures = _error_rates(results.error_rates)
@@ -142,6 +179,8 @@ def figures_of(results: Results) -> Figures:
         figures["calibration"] = _calibration(results.calibration)
     if results.policy:
         figures["policy"] = _policy(results.policy)
+    if results.search:
+        figures["search"] = _search(results.search)
     if results.groups:
         figures["groups"] = _groups(results.groups)
     return figures

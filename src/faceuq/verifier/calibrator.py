@@ -15,6 +15,8 @@ from .optimising import optimise, weighted_batches
 _SIDES = 2
 _HIDDEN = 16
 _SPAN = 4  # each circumstance is spread from -2 to 2, which gives it about unit variance
+_USUAL_VARIETY = 0.2  # of a set, which brings varieties to about unit size
+_MOST_VARIETY = 0.5  # past which too few sets are seen to tell them apart
 
 # The curve: a sum of smooth steps on a gentle slope. It is read at a weighted mean of the similarities, each of which
 # is counted in standard deviations from its non-mated mean.
@@ -55,6 +57,7 @@ class Evidence(NamedTuple):
     similarities: list[Tensor]
     qualities: list[Tensor]  # of the two sides, or none
     conditions: Sequence[Tensor] = ()  # how the faces were taken, in terms that hold for either order of them
+    varieties: Sequence[Tensor] = ()  # of the faces on each side, where some sides are sets
 
     def at(self, rows: Tensor | slice) -> "Evidence":
         """The evidence about these pairs alone."""
@@ -62,6 +65,7 @@ class Evidence(NamedTuple):
             similarities=[column[rows] for column in self.similarities],
             qualities=[column[rows] for column in self.qualities],
             conditions=[column[rows] for column in self.conditions],
+            varieties=[column[rows] for column in self.varieties],
         )
 
     @classmethod
@@ -71,6 +75,7 @@ class Evidence(NamedTuple):
             similarities=_joined_columns([part.similarities for part in parts]),
             qualities=_joined_columns([part.qualities for part in parts]),
             conditions=_joined_columns([part.conditions for part in parts]),
+            varieties=_joined_columns([part.varieties for part in parts]),
         )
 
 
@@ -85,7 +90,10 @@ class Calibrator(StoredNetwork):
     the positive steps of a curve over their sum. The result therefore never falls as a similarity rises. It is
     symmetric, since only the lower and the higher quality enter, and it is clamped to what the amount of data supports.
 
-    A file of format 1 is one with no `conditions` and no `tail_slope`.
+    Between sets, a second network changes those weights and steps, the more so the more the sets' faces vary. It
+    changes nothing between single faces, or between copies of them.
+
+    A file of format 1 is one with no `conditions`, no `tail_slope` and no `sets`.
     """
 
     file_kind = "calibrator"
@@ -95,7 +103,9 @@ class Calibrator(StoredNetwork):
     condition_ranges: Tensor  # likewise, in a row for each condition
     bounds: Tensor  # the lowest and highest log likelihood ratio
 
-    def __init__(self, similarities: int, conditions: int = 0, tail_slope: float = 0, effort: int = 1) -> None:
+    def __init__(
+        self, similarities: int, conditions: int = 0, tail_slope: float = 0, effort: int = 1, sets: bool = False
+    ) -> None:
         """`effort` multiplies the hidden units, and the steps of a fit."""
         super().__init__()
         self.effort = effort
@@ -103,11 +113,23 @@ class Calibrator(StoredNetwork):
         self._output_sizes = [similarities, _STEPS, 1, 1]  # the weights, the heights, a shift and an offset
         self.first = nn.Linear(_SIDES + conditions, effort * _HIDDEN)
         self.second = nn.Linear(effort * _HIDDEN, sum(self._output_sizes))
+        self.for_sets = self._network_for_sets() if sets else None
         self.register_buffer("centre", torch.zeros(similarities))
         self.register_buffer("scale", torch.zeros(similarities))
         self.register_buffer("quality_range", torch.zeros(2))
         self.register_buffer("condition_ranges", torch.zeros(conditions, 2), persistent=conditions > 0)
         self.register_buffer("bounds", torch.zeros(2))
+
+    def _network_for_sets(self) -> nn.Sequential:
+        last = nn.Linear(_HIDDEN, sum(self._output_sizes))
+        nn.init.zeros_(last.weight)
+        nn.init.zeros_(last.bias)
+        return nn.Sequential(nn.Linear(self.first.in_features + _SIDES, _HIDDEN), nn.SiLU(), last)
+
+    @property
+    def knows_sets(self) -> bool:
+        """Whether its ratios hold for fused sets."""
+        return self.for_sets is not None
 
     def header(self) -> dict[str, Any]:
         """The constructor's arguments."""
@@ -116,6 +138,7 @@ class Calibrator(StoredNetwork):
             "conditions": len(self.condition_ranges),
             "tail_slope": self.tail_slope,
             "effort": self.effort,
+            "sets": self.knows_sets,
         }
 
     def forward(self, evidence: Evidence, shift: Tensor | float = 0) -> Tensor:
@@ -142,17 +165,24 @@ class Calibrator(StoredNetwork):
         return (shares * _SPAN - _SPAN / 2).float()
 
     def _inputs(self, evidence: Evidence) -> Tensor:
-        """A row for each similarity and each circumstance."""
+        """A row for each similarity and each circumstance, and for any lower and higher variety."""
         similarities = (torch.stack(evidence.similarities) - self.centre[:, None]) / self.scale[:, None]
-        return torch.cat([similarities.float(), self.circumstances(evidence)])
+        rows = [similarities.float(), self.circumstances(evidence)]
+        if evidence.varieties:
+            varieties = torch.stack([torch.minimum(*evidence.varieties), torch.maximum(*evidence.varieties)])
+            rows.append(varieties.clamp(max=_MOST_VARIETY) / _USUAL_VARIETY)
+        return torch.cat(rows)
 
     def _unbounded(self, inputs: Tensor) -> Tensor:
         """The log likelihood ratios of the pairs in the columns of `inputs`, before they are clamped."""
-        similarities = inputs[: len(self.centre)]
-        circumstances = inputs[len(self.centre) :]
+        similarities, about_the_pair = inputs.tensor_split([len(self.centre)])
+        circumstances, varieties = about_the_pair.tensor_split([self.first.in_features])
         # One row per output keeps each of the many element-wise steps on contiguous memory.
         hidden = F.silu(torch.addmm(self.first.bias[:, None], self.first.weight, circumstances))
         outputs = torch.addmm(self.second.bias[:, None], self.second.weight, hidden)
+        if self.for_sets is not None and len(varieties):
+            _, higher_variety = varieties
+            outputs = outputs + higher_variety * self.for_sets(about_the_pair.T).T
         weights, heights, shift, offset = outputs.split(self._output_sizes)
 
         weights = F.softplus(weights + _WEIGHT_BIAS)
@@ -184,19 +214,26 @@ class Calibrator(StoredNetwork):
             calibrator.condition_ranges[row] = _usual_range(values)
         calibrator.second.weight.data *= _INITIAL_OUTPUT_SCALE
 
-        steps *= effort
-        batches = weighted_batches(mated, weights, calibrator._rarity(evidence), steps, _BATCH)
-        inputs = calibrator._inputs(evidence.at(batches.pairs.flatten())).split(_BATCH, dim=1)
-        _, highest = bounds
+        calibrator._minimise_cost(calibrator, evidence, mated, weights, steps * effort)
+        return calibrator
+
+    def fit_sets(self, evidence: Evidence, mated: Tensor, weights: Tensor, steps: int) -> None:
+        """Learn what changes between sets, from pairs of them. The ratios of single faces stay as they are."""
+        self.for_sets = self._network_for_sets()
+        self._minimise_cost(self.for_sets, evidence, mated, weights, steps)
+
+    def _minimise_cost(self, part: nn.Module, evidence: Evidence, mated: Tensor, weights: Tensor, steps: int) -> None:
+        batches = weighted_batches(mated, weights, self._rarity(evidence), steps, _BATCH)
+        inputs = self._inputs(evidence.at(batches.pairs.flatten())).split(_BATCH, dim=1)
+        _, highest = self.bounds.tolist()
         long_odds = highest / 2
 
         def loss(step: int) -> Tensor:
-            llr = calibrator._unbounded(inputs[step])
+            llr = self._unbounded(inputs[step])
             at_even_odds = _cost(llr, batches.weights[step], 0)
             return at_even_odds + _LONG_ODDS_WEIGHT * _cost(llr, batches.weights[step], long_odds)
 
-        optimise(calibrator, loss, steps, lr=_LEARNING_RATE, weight_decay=_WEIGHT_DECAY)
-        return calibrator
+        optimise(part, loss, steps, lr=_LEARNING_RATE, weight_decay=_WEIGHT_DECAY)
 
     def _rarity(self, evidence: Evidence) -> Tensor:
         """For each pair, about one in how many non-mated ones is as alike."""

@@ -12,11 +12,12 @@ from ..errors import FaceuqError
 from ..metrics.functional.intervals import SharedPeople
 from ..pairs.protocols import IMPOSTORS, deal_people
 from ..pairs.table import PairTable
-from ..records import Array
+from ..records import Array, present
 from .calibrator import Calibrator
 from .evidence import table_evidence
 from .recipe import FOLDS, LEAST_PEOPLE, Recipe
 from .sampling import Kind, Sample, describe_pairs, draw_pairs, with_degraded
+from .set_sampling import sample_sets
 from .stage_probe import StageProbe
 from .views import Views
 
@@ -24,6 +25,7 @@ _NON_MATED = 4_500_000  # pairs that are drawn in all, where there are faces eno
 _RESEMBLANCE_GAIN = 2  # on the logarithm of a pair's weight
 _CAMERAS_PER_EFFORT = 250  # a larger calibrator would learn fewer cameras by heart, and misjudge a new one
 _MOST_EFFORT = 3
+_LEAST_PEOPLE_WITH_SETS = 30
 _FAMILIAR = 0.999  # of held-out faces lie within the limit of novelty ...
 _MARGIN = 1.2  # ... before it is raised by this factor
 
@@ -34,6 +36,14 @@ class CrossFitted(NamedTuple):
     calibrator: Calibrator
     of_folds: list[Calibrator]
     llr: Tensor  # of each pair, from the one that left out its fold
+
+
+class Sampled(NamedTuple):
+    """What the probes of the folds made of the people that they did not see."""
+
+    faces: Sample
+    sets: Sample | None  # None if too few people have enough faces
+    novelty_limit: float  # up to which a face is familiar
 
 
 def deal_folds(person: Array, seed: int) -> Tensor:
@@ -80,13 +90,13 @@ def _held_out_folds(views: Views) -> list[tuple[int, int]]:
     return alone + [(low, high) for low, high in combinations.tolist() if low != high]
 
 
-def sample_from_views(views: Views, recipe: Recipe, seed: int) -> tuple[Sample, float]:
-    """Pairs, each described by a probe from the folds that it has no face in, and the limit of familiar novelty."""
+def sample_from_views(views: Views, recipe: Recipe, seed: int) -> Sampled:
+    """Pairs, each described by a probe from the folds that it has no face in."""
     mated_index, _ = views.pairs(0)
     _check_mated_people(views.person[mated_index[:, 0]])
     impostors = max(IMPOSTORS, _NON_MATED // len(views.person))
 
-    parts, novelties = [], []
+    parts, parts_of_sets, novelties = [], [], []
     for low, high in _held_out_folds(views):
         held_out = (views.fold == low) | (views.fold == high)
         probe = StageProbe.fit(views[~held_out], recipe.steps, recipe.appearance)
@@ -97,11 +107,20 @@ def sample_from_views(views: Views, recipe: Recipe, seed: int) -> tuple[Sample, 
             index, mated = own.pairs(impostors, seed)
             across = own.fold[index[:, 0]] != own.fold[index[:, 1]]
             drawn = with_degraded(own, index[across], mated[across])
-        part, faces = describe_pairs(probe, own, drawn)
+        part, descriptors = describe_pairs(probe, own, drawn)
         parts.append(part)
-        novelties.append(faces.novelty)
+        novelties.append(probe.novelty(descriptors).clone())
+        if low == high:
+            parts_of_sets += sample_sets(probe, own, descriptors, seed)
     familiar = float(torch.cat(novelties).quantile(_FAMILIAR, interpolation="higher"))
-    return Sample.joined(parts), _MARGIN * familiar
+    return Sampled(Sample.joined(parts), _if_enough_people(parts_of_sets), _MARGIN * familiar)
+
+
+def _if_enough_people(parts: list[Sample]) -> Sample | None:
+    if not parts:
+        return None
+    sample = Sample.joined(parts)
+    return sample if len(present(sample.people).unique()) >= _LEAST_PEOPLE_WITH_SETS else None
 
 
 def _independent_pairs(sample: Sample, chosen: Tensor) -> int:
@@ -155,3 +174,8 @@ def fit_calibrator(sample: Sample, recipe: Recipe) -> CrossFitted:
             llr[held_out] = without_them(sample.evidence.at(held_out))
             of_folds.append(without_them)
     return CrossFitted(fit(weights), of_folds, llr)
+
+
+def calibrate_sets(calibrator: Calibrator, sets: Sample, recipe: Recipe) -> None:
+    """Teach a calibrator the pairs of sets, whose kinds are weighted as those of faces are."""
+    calibrator.fit_sets(sets.evidence, sets.mated, _weights(sets, recipe), recipe.steps)

@@ -20,7 +20,8 @@ def face_evidence(index: Tensor, scores: Tensor, faces: Description, products: P
         shared = products(faces.condition, faces.condition).clamp_(max=_ONE_CAMERA)
         strangeness = per_side(faces.strangeness, index)
         conditions = [shared, torch.minimum(*strangeness), torch.maximum(*strangeness)]
-    return Evidence([scores, *similarities], list(per_side(faces.quality, index)), conditions)
+    varieties = () if faces.variety is None else per_side(faces.variety, index)
+    return Evidence([scores, *similarities], list(per_side(faces.quality, index)), conditions, varieties)
 
 
 def table_evidence(pairs: PairTable, quality: str | None) -> Evidence:

@@ -1,8 +1,10 @@
 """From pictures to measured faces, with whatever keeps each from carrying a decision."""
 
+import hashlib
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import torch
 
 from ..errors import StrPath
@@ -12,10 +14,15 @@ from ..imaging.acquisition import Acquirer, wants_template
 from ..imaging.batches import FaceBatch
 from ..imaging.pictures import Found, Picture, find_faces
 from ..records import Array, Measurements, Status, is_acquired
+from .fused_rows import from_templates
 from .judge import describe, is_unfamiliar
 from .model import PROBE_QUALITY, FaceModel
+from .template import Template
 
 UNFAMILIAR = "unlike the upright, aligned faces that the verifier was fitted on"
+
+Source = Picture | Template
+"""Anything that stands for one face."""
 
 _BATCH = 64
 
@@ -52,16 +59,32 @@ class Examiner:
         if wants_template(model.recognizer.name, self._crop):
             self.acquirer = self.acquirer.but(inspects=self.acquirer.detector.is_at_hand)
 
-    def __call__(self, pictures: Sequence[Picture], keep_crops: bool = False) -> Examined:
-        """Examine any number of pictures, a batch at a time."""
+    def __call__(self, sources: Sequence[Source], keep_crops: bool = False) -> Examined:
+        """Examine any number of pictures, a batch at a time. A template is a face that has been examined before."""
+        pictures = [source for source in sources if not isinstance(source, Template)]
+        templates = [source for source in sources if isinstance(source, Template)]
+        enrolled, measured = self._from_templates(templates)
+        parts = [measured]
         faces: list[Face] = []
-        parts: list[Measurements] = []
         for start in range(0, len(pictures), _BATCH):
             found = find_faces(pictures[start : start + _BATCH], self.acquirer)
             batch, measured = self._examine(found, first_row=sum(map(len, parts)))
             faces += batch if keep_crops else [face._replace(crop=None) for face in batch]
             parts.append(measured)
-        return Examined(faces, Measurements.joined(parts))
+
+        of_pictures, of_templates = iter(faces), iter(enrolled)
+        in_order = [next(of_templates if isinstance(source, Template) else of_pictures) for source in sources]
+        return Examined(in_order, Measurements.joined(parts))
+
+    def _from_templates(self, templates: Sequence[Template]) -> Examined:
+        if not templates:
+            return Examined([], Measurements.joined([]))
+        measured = from_templates(self.model, templates)
+        faces = []
+        for row, template in enumerate(templates):
+            sha256 = hashlib.sha256(template.to_bytes()).hexdigest()
+            faces.append(Face(sha256, None, float(measured.qualities[PROBE_QUALITY][row]), row=row))
+        return Examined(faces, measured)
 
     def _examine(self, found: Sequence[Found], first_row: int) -> Examined:
         faces = [Face(each.sha256, each.problem) for each in found]
@@ -70,6 +93,7 @@ class Examiner:
             return Examined(faces, measured)
 
         measured = without_unusable(self.model.with_quality(measured))
+        measured.variety = np.zeros(len(measured), np.float32)
         unfamiliar = is_unfamiliar(self.model, describe(self.model, measured)).tolist()
         acquired = [at for at, each in enumerate(found) if is_acquired(each.face.status)]
         for row, at in enumerate(acquired):

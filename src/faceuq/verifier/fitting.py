@@ -11,7 +11,7 @@ from ..metrics.functional.operating_points import ScoreDistributions
 from ..metrics.functional.plausibility import check_scores
 from ..pairs.protocols import IMPOSTORS
 from .calibrator import Calibrator
-from .cross_fitting import fit_calibrator, sample_from_views
+from .cross_fitting import Sampled, fit_calibrator, sample_from_views
 from .policy import ErrorCurves, Policy
 from .recipe import FOLDS, ErrorLimits, Recipe
 from .sampling import Kind, Sample, describe_pairs, draw_pairs
@@ -26,8 +26,7 @@ class FittedProbe(NamedTuple):
     """The probe of all faces, with what the probes of the folds showed."""
 
     probe: StageProbe
-    novelty_limit: float
-    sample: Sample
+    sampled: Sampled
 
 
 class HeldOutPairs(NamedTuple):
@@ -51,10 +50,10 @@ class FittedDecision(NamedTuple):
 def fit_probe(views: Views, non_faces: Tensor, recipe: Recipe, seed: int) -> FittedProbe:
     """`non_faces` holds the stages of images that show no aligned face."""
     log.info("Fitting the probe on %d folds of the people, and then on all.", FOLDS)
-    sample, novelty_limit = sample_from_views(views, recipe, seed)
+    sampled = sample_from_views(views, recipe, seed)
     probe = StageProbe.fit(views, recipe.steps, recipe.appearance)
     probe.fit_gate(views, non_faces, recipe.steps)
-    return FittedProbe(probe, novelty_limit, sample)
+    return FittedProbe(probe, sampled)
 
 
 def fit_decision(sample: Sample, recipe: Recipe, limits: ErrorLimits) -> FittedDecision:

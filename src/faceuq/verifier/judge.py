@@ -20,7 +20,8 @@ from .evidence import face_evidence
 from .model import FaceModel, Model
 from .stage_probe import Description
 
-_COPY_SCORE = 0.75  # a copy scores more, even if it is mirrored, shrunk or cut
+COPY_SCORE = 0.75  # a copy scores more, even if it is mirrored, shrunk or cut
+_IDENTICAL = 0.9999  # the score by which a template, which holds no image, is known for a copy
 
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -68,7 +69,8 @@ def weigh(model: Model, reading: Reading) -> Judgement:
 
 def describe(model: FaceModel, measured: Measurements, device: torch.device | None = None) -> Description:
     """The parts of each face's descriptor."""
-    return model.probe.split(as_tensor(present(measured.descriptors), device))
+    variety = None if measured.variety is None else as_tensor(measured.variety, device)
+    return model.probe.split(as_tensor(present(measured.descriptors), device), variety)
 
 
 def is_unfamiliar(model: FaceModel, faces: Description) -> Tensor:
@@ -95,8 +97,8 @@ def _either_side(marked: Array | Tensor, index: Tensor) -> Tensor:
 
 def _find_copies(index: Tensor, scores: Tensor, judgement: Judgement, thumbnails: Array) -> Tensor:
     """For each pair, whether it is one photograph twice. Only those that would count as a match are looked at."""
-    suspects = ((scores > _COPY_SCORE) & (judgement.llr > 0)).nonzero()[:, 0]
+    suspects = ((scores > COPY_SCORE) & (judgement.llr > 0)).nonzero()[:, 0]
     found = in_threads(lambda pair: are_copies(*thumbnails[pair]), index[suspects].tolist())
     copies = torch.zeros_like(scores, dtype=torch.bool)
     copies[suspects] = torch.tensor(found, dtype=torch.bool, device=scores.device)
-    return copies
+    return copies | (scores > _IDENTICAL)

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -72,6 +73,11 @@ class FaceModel(Model):
     spread: Spread | None  # format 1 had none
     adaptation: Adaptation | None = None
     detector: Path | None = None
+
+    @cached_property
+    def template_key(self) -> str:
+        """What a template must have been made with: the probe, which belongs to one fit for one recogniser."""
+        return self.probe.fingerprint()
 
     def measurer(
         self, observer: Observer, readings: Collection[str], qualities: Mapping[str, Estimator] | None = None

@@ -51,7 +51,7 @@ class ErrorCurves(NamedTuple):
         )
 
 
-def _rule(curve: ErrorCurve, limit: float, level: float) -> Rule:
+def rule_for(curve: ErrorCurve, limit: float, level: float) -> Rule:
     """The lowest threshold at which the rate's confidence bound, and the simulated cameras' rate, keep the limit."""
 
     def keeps_the_limit(at: int) -> bool:
@@ -75,8 +75,8 @@ class Policy:
     @classmethod
     def within(cls, limits: ErrorLimits, curves: ErrorCurves) -> "Policy":
         """The most lenient policy that keeps these limits."""
-        accept = _rule(curves.false_accepts, limits.max_fmr, limits.level)
-        reject = _rule(curves.false_rejects, limits.max_fnmr, limits.level)
+        accept = rule_for(curves.false_accepts, limits.max_fmr, limits.level)
+        reject = rule_for(curves.false_rejects, limits.max_fnmr, limits.level)
         if reject.threshold is not None:
             reject = replace(reject, threshold=-reject.threshold)
         return cls(accept, reject, limits.level)

@@ -85,17 +85,19 @@ def draw_pairs(views: Views, impostors: int, seed: int) -> Drawn:
     return Drawn.joined([apart, together])
 
 
-def _resemblance(faces: Description, index: Tensor) -> Tensor:
+def resemblance(faces: Description, index: Tensor) -> Tensor:
+    """Of the coarse appearance of each pair's faces, as they were given."""
     _, *appearances = faces.directions
     if not appearances:
         return torch.zeros(len(index))
     return score_pairs(appearances[0], index)  # the faces' own numbers are their rows in view 0
 
 
-def describe_pairs(probe: StageProbe, views: Views, drawn: Drawn) -> tuple[Sample, Description]:
-    """What this probe makes of the pairs, and of every view of every face."""
+def describe_pairs(probe: StageProbe, views: Views, drawn: Drawn) -> tuple[Sample, Tensor]:
+    """What this probe makes of the pairs, and its descriptor of every view of every face."""
     units = views.units.flatten(0, 1)
-    faces = probe.split(probe.describe(units, views.stages.flatten(0, 1), gated=False))
+    descriptors = probe.describe(units, views.stages.flatten(0, 1), gated=False)
+    faces = probe.split(descriptors)
     face_of_row = drawn.rows % len(views.person)
     products = PairProducts(drawn.rows, len(units))
     sample = Sample(
@@ -104,7 +106,7 @@ def describe_pairs(probe: StageProbe, views: Views, drawn: Drawn) -> tuple[Sampl
         people=views.person[face_of_row],
         fold=views.fold[face_of_row[:, 0]],
         kind=drawn.kind,
-        resemblance=_resemblance(faces, face_of_row),
+        resemblance=resemblance(faces, face_of_row),
         cameras=count_cameras(views.camera.flatten()[drawn.rows[drawn.kind == Kind.ONE_CAMERA, 0]]),
     )
-    return sample, faces
+    return sample, descriptors

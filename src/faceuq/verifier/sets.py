@@ -1,132 +1,111 @@
-"""Comparing two sets of faces: by the best face of each, provided that each set shows one person."""
+"""Comparing and enrolling sets of faces, provided that each set shows one person."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import replace
-from os import PathLike, fspath
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+import torch.nn.functional as F
 
-from .._compute.arrays import unit_rows
-from ..imaging.pictures import Picture, whole
+from .._compute.threads import in_threads
+from ..imaging.copies import are_copies
 from ..pairs.pooling import pool_templates
 from ..records import Measurements, present
 from .examining import Face
-from .judge import read_pairs, weigh
-from .model import FaceModel
-from .verification import SAME_PHOTOGRAPH, SIDES, Verification, verify_pairs
+from .fused_rows import fuse_rows, to_template
+from .judge import COPY_SCORE
+from .model import PROBE_QUALITY, FaceModel
+from .sides import Side
+from .template import Template
+from .verification import SIDES, Verification, verify_pairs
 
-# The mean log likelihood ratio between two parts of a set, at which they count as two people. One person's set has
-# many ways to be split, so this lies beyond where a single pair is usually rejected.
-_TWO_PEOPLE = -2.5
-_NEAR_THE_BOUND = 0.8  # a verifier that was fitted on few people cannot reach that
 _LEAST_WEIGHT = 1e-4
-_MOST_TRIED = 8  # faces of each set, best first, in search of a pair that is not one photograph twice
 
 
-class Side(NamedTuple):
-    """The pictures that are said to show one person, and the face in each."""
+class Refusal(NamedTuple):
+    """Why some images give no template."""
 
-    pictures: Sequence[Picture]
-    faces: Sequence[Face]
+    reason: str
 
-    def name(self, at: int) -> str:
-        """Of one picture: its file and folder, or else its place."""
-        picture = whole(self.pictures[at])
-        if isinstance(picture, str | PathLike):
-            return "/".join(Path(fspath(picture)).parts[-2:])
-        return f"image {at + 1}"
 
-    @property
-    def usable(self) -> list[int]:
-        """The places of the faces that can carry a decision."""
-        return [at for at, face in enumerate(self.faces) if face.problem is None]
-
-    def best_first(self) -> list[Face]:
-        """The faces that can carry a decision, or else the best one that cannot."""
-        ranked = sorted(self.faces, key=lambda face: math.inf if face.quality is None else -face.quality)
-        return [face for face in ranked if face.problem is None] or ranked[:1]
+def enrol_set(model: FaceModel, measured: Measurements, side: Side) -> Template | Refusal:
+    """A template of the usable faces, unless there are none, or they show more than one person."""
+    if not side.usable:
+        return Refusal("; ".join(side.problems))
+    mixed = side.several_people(model, measured)
+    if mixed:
+        return Refusal(mixed)
+    first, *others = side.sources
+    if isinstance(first, Template) and not others:
+        return first
+    rows = _rows(side.usable)
+    fused = fuse_rows(model, measured.take(rows), np.zeros(len(rows), np.int64))
+    return to_template(model, fused, len(rows), tuple(side.problems))
 
 
 def verify_sets(model: FaceModel, measured: Measurements, first: Side, second: Side, prior: float) -> Verification:
-    """The answer for the best face of each side, unless a side shows more than one person."""
-    result = _verify_best(model, measured, first, second, prior)
-    if len(first.faces) == len(second.faces) == 1:
-        return result
+    """The answer for the fused faces of each side, unless a side shows more than one person."""
+    if len(first.faces) == len(second.faces) == 1 or not (first.usable and second.usable):
+        (result,) = verify_pairs(model, measured, [(first.best, second.best)], prior)
+    else:
+        result = _verify_fused(model, measured, *_without_shared(measured, first.usable, second.usable), prior)
 
     mixed, notes = [], list(result.notes)
     for title, side in zip(SIDES, (first, second), strict=True):
-        strangers = _strangers(model, measured, side)
-        if strangers:
-            one, other = map(side.name, strangers)
-            mixed.append(f"{title} set: it shows more than one person, as in {one} and {other}")
+        several = side.several_people(model, measured)
+        if several:
+            mixed.append(f"{title} set: {several}")
         if len(side.faces) > 1:
-            notes += [f"{side.name(at)}: {face.problem}" for at, face in enumerate(side.faces) if face.problem]
+            notes += side.problems
     result = replace(result, notes=tuple(notes))
     if mixed:
-        return result.withheld("; ".join(mixed))
+        result = result.withheld("; ".join(mixed))
     if result.likelihood_ratio is None:
-        return result
-    return replace(result, set_score=_set_score(measured, first, second))
+        return replace(result, set_score=None)
+    return result
 
 
-def _verify_best(model: FaceModel, measured: Measurements, first: Side, second: Side, prior: float) -> Verification:
-    """Where the two best faces are one photograph, the next best take their turn."""
-    ours, theirs = first.best_first()[:_MOST_TRIED], second.best_first()[:_MOST_TRIED]
-    places = sorted(np.ndindex(len(ours), len(theirs)), key=sum)
-    results = verify_pairs(model, measured, [(ours[a], theirs[b]) for a, b in places], prior)
-    for result in results:
-        if result.reason != SAME_PHOTOGRAPH:
-            return result
-    return results[0]
+def _rows(faces: list[Face]) -> list[int]:
+    return [present(face.row) for face in faces]
 
 
-def _units(measured: Measurements, rows: list[int]) -> Tensor:
-    return unit_rows(torch.from_numpy(present(measured.embeddings)[rows]))
+def _without_shared(measured: Measurements, ours: list[Face], theirs: list[Face]) -> tuple[list[Face], list[Face]]:
+    """A photograph that both sides have would match itself, so it stays only on the side with fewer faces."""
+    units = F.normalize(torch.from_numpy(present(measured.embeddings)))
+    scores = units[_rows(ours)] @ units[_rows(theirs)].T
+    nearest = set(enumerate(scores.argmax(1).tolist()))
+    nearest |= {(a, b) for b, a in enumerate(scores.argmax(0).tolist())}
+    suspects = [pair for pair in sorted(nearest) if scores[pair] > COPY_SCORE]
+
+    def is_shared(pair: tuple[int, int]) -> bool:
+        a, b = pair
+        return are_copies(*present(measured.thumbnails)[_rows([ours[a], theirs[b]])])
+
+    kept_ours, kept_theirs = dict(enumerate(ours)), dict(enumerate(theirs))
+    for (a, b), shared in zip(suspects, in_threads(is_shared, suspects), strict=True):
+        if not shared or a not in kept_ours or b not in kept_theirs:
+            continue
+        if len(kept_ours) > len(kept_theirs):
+            del kept_ours[a]
+        elif len(kept_theirs) > 1:
+            del kept_theirs[b]
+    return list(kept_ours.values()), list(kept_theirs.values())
 
 
-def _set_score(measured: Measurements, first: Side, second: Side) -> float:
-    """Between the two sides' means, with each face weighted by its quality."""
-    rows, weights, owners = [], [], []
-    for owner, side in enumerate((first, second)):
-        for at in side.usable:
-            face = side.faces[at]
-            rows.append(present(face.row))
-            weights.append(max(present(face.quality), _LEAST_WEIGHT))
-            owners.append(owner)
-    ours, theirs = pool_templates(_units(measured, rows), owners, weights=weights)
-    return float(ours @ theirs)
-
-
-def _strangers(model: FaceModel, measured: Measurements, side: Side) -> tuple[int, int] | None:
-    """The place of one face from each part, if a set falls into two parts that are clearly different people."""
-    places = side.usable
-    if len(places) < 2:
-        return None
-    # These are slow to import, and two photographs have no use for them.
-    from scipy.cluster.hierarchy import fcluster, linkage
-    from scipy.spatial.distance import squareform
-
-    llr = _ratios_among(model, measured, [present(side.faces[at].row) for at in places]).double().numpy()
-    lowest, highest = model.calibrator.bounds.tolist()
-    tree = linkage(highest - llr, "average")
-    _, _, last_distance, _ = tree[-1]
-    if highest - last_distance > max(_TWO_PEOPLE, _NEAR_THE_BOUND * lowest):
-        return None
-
-    part = fcluster(tree, 2, "maxclust")
-    is_undivided = part.max() == 1  # as when all distances tie
-    across = np.where((part[:, None] != part) | is_undivided, squareform(llr), np.inf)
-    one, other = np.unravel_index(across.argmin(), across.shape)
-    return places[one], places[other]
-
-
-def _ratios_among(model: FaceModel, measured: Measurements, rows: list[int]) -> Tensor:
-    """The log likelihood ratio of every pair of these rows, in the order of a condensed distance matrix."""
-    index = torch.triu_indices(len(rows), len(rows), 1).T
-    faces = model.probe.split(torch.from_numpy(present(measured.descriptors)[rows]))
-    return weigh(model, read_pairs(model, _units(measured, rows), faces, index)).llr
+def _verify_fused(
+    model: FaceModel, measured: Measurements, ours: list[Face], theirs: list[Face], prior: float
+) -> Verification:
+    members = measured.take(_rows(ours + theirs))
+    owner = np.repeat([0, 1], [len(ours), len(theirs)])
+    sets = fuse_rows(model, members, owner)
+    shown = []
+    for row, faces in enumerate((ours, theirs)):
+        best = max(faces, key=lambda face: present(face.quality))
+        shown.append(best._replace(row=row, quality=float(sets.qualities[PROBE_QUALITY][row])))
+    first, second = shown
+    (result,) = verify_pairs(model, sets, [(first, second)], prior)
+    if model.calibrator.knows_sets:
+        return replace(result, set_score=result.score)
+    weights = members.qualities[PROBE_QUALITY].clip(min=_LEAST_WEIGHT)
+    one, other = pool_templates(present(members.embeddings), owner, weights=weights)
+    return replace(result, set_score=float(one @ other))

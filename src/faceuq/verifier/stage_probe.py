@@ -71,6 +71,7 @@ class Description(NamedTuple):
     directions: list[Tensor]  # unit vectors, whose dot products are further evidence about a pair
     condition: Tensor | None  # unit vectors, on which the faces of one camera agree; None if no camera was simulated
     strangeness: Tensor | None  # how unusual the condition is
+    variety: Tensor | None = None  # of the faces in each row, where some rows are sets
 
 
 class _Reading(NamedTuple):
@@ -141,7 +142,7 @@ class StageProbe(StoredNetwork, Estimator):
     def forward(self, faces: Observation) -> Tensor:
         """A descriptor for each face. Blank images and noise are infinitely novel."""
         descriptors = self.describe(F.normalize(faces.embeddings), faces.stages)
-        descriptors[:, _NOVELTY].masked_fill_(_is_featureless(faces.images()), math.inf)
+        self.novelty(descriptors).masked_fill_(_is_featureless(faces.images()), math.inf)
         return descriptors
 
     def describe(self, units: Tensor, stages: Tensor, gated: bool = True) -> Tensor:
@@ -151,18 +152,37 @@ class StageProbe(StoredNetwork, Estimator):
         if gated:
             novelty = novelty.masked_fill(self._non_face_logits(stages) > 0, math.inf)
         appearance = self._without_trend(reading) @ self.discriminants
-        whitened = inner_products(units - self.mean_unit, self.whitening)
-        columns = [reading.quality[:, None], novelty[:, None], F.normalize(whitened), F.normalize(appearance)]
+        columns = [reading.quality[:, None], novelty[:, None], self._whitened(units), F.normalize(appearance)]
         if self.conditions is not None:
             columns.append(self.conditions(reading.components))
         return torch.cat(columns, dim=1)
+
+    def _whitened(self, units: Tensor) -> Tensor:
+        return F.normalize(inner_products(units - self.mean_unit, self.whitening))
+
+    def traits(self, descriptors: Tensor) -> Tensor:
+        """The appearance and the condition: what is left to store beside an embedding and its quality."""
+        return descriptors[:, _REST][:, self.sizes["embedding_size"] :]
+
+    def assemble(self, means: Tensor, quality: Tensor, traits: Tensor) -> Tensor:
+        """The descriptors of sets, from the means of their faces' unit embeddings and traits. None is novel."""
+        appearance, condition = traits.tensor_split([self.sizes["appearance"]], dim=1)
+        columns = [quality[:, None], torch.zeros(len(means), 1), self._whitened(means), F.normalize(appearance)]
+        if self.conditions is not None:
+            columns += [F.normalize(condition[:, :-1]), condition[:, -1:]]
+        return torch.cat(columns, dim=1)
+
+    @staticmethod
+    def novelty(descriptors: Tensor) -> Tensor:
+        """Each face's novelty, as a view of the descriptors."""
+        return descriptors[:, _NOVELTY]
 
     @staticmethod
     def quality(descriptors: Values) -> Values:
         """Each face's quality, out of descriptors in a tensor or an array."""
         return descriptors[:, _QUALITY]
 
-    def split(self, descriptors: Tensor) -> Description:
+    def split(self, descriptors: Tensor, variety: Tensor | None = None) -> Description:
         """Take descriptors apart. A probe that was fitted with no appearance has only one direction."""
         rest = descriptors[:, _REST]
         widths = [self.sizes["embedding_size"], self.sizes["appearance"]]
@@ -173,10 +193,11 @@ class StageProbe(StoredNetwork, Estimator):
             strangeness = rest[:, -1]
         return Description(
             quality=self.quality(descriptors),
-            novelty=descriptors[:, _NOVELTY],
+            novelty=self.novelty(descriptors),
             directions=[each.contiguous() for each in directions if each.shape[1] > 0],
             condition=condition,
             strangeness=strangeness,
+            variety=variety,
         )
 
     def _standardised(self, stages: Tensor) -> Tensor:

@@ -1,6 +1,8 @@
 """Verifying photographs, with a calibrated confidence."""
 
-from collections.abc import Hashable, Iterable, Sequence
+import logging
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from itertools import islice
 from os import PathLike, fspath
 from typing import Any
 
@@ -11,32 +13,51 @@ from .._compute.arrays import Values, as_floats
 from .._compute.kernels import best_device
 from ..errors import FaceuqError, StrPath, user_path
 from ..imaging.acquisition import Acquirer
-from ..imaging.pictures import FaceIn, Picture
+from ..imaging.pictures import FaceIn
 from ..pairs.judgement import Judgement
 from .adapting import adapt_to_camera
 from .calibrator import Evidence
 from .camera_check import CameraCheck, check_camera
-from .examining import Examiner, Face
+from .examining import Examiner, Face, Source
 from .judge import Reading, weigh
 from .model import FaceModel, Model, ScoreModel
-from .sets import Side, verify_sets
+from .sets import Refusal, enrol_set, verify_sets
+from .sides import Side
 from .storage import load_model, publishing
 from .survey import Photographs, take_survey
+from .template import Template
 from .verification import Verification, verify_pairs
 
+log = logging.getLogger(__name__)
 
-def _key(picture: Picture) -> Hashable:
+_EXAMINED_TOGETHER = 1024
+
+
+def _key(picture: Source) -> Hashable:
     """Equal for two mentions of one face."""
     if isinstance(picture, FaceIn):
         return _key(picture.picture), picture.number
     return fspath(picture) if isinstance(picture, str | PathLike) else id(picture)
 
 
-def _as_set(side: Any) -> list[Picture]:
+def _as_set(side: Any) -> list[Source]:
     pictures = list(side) if isinstance(side, list | tuple) else [side]
     if not 1 <= len(pictures) <= limits.SET_IMAGES:
         raise FaceuqError(f"Each side needs at least one image, and can have up to {limits.SET_IMAGES:,}.")
     return pictures
+
+
+def _in_batches(sets: Iterable[list[Source]]) -> Iterator[list[list[Source]]]:
+    """Whole sets, with about `_EXAMINED_TOGETHER` images in each batch."""
+    batch, images = [], 0
+    for sources in sets:
+        batch.append(sources)
+        images += len(sources)
+        if images >= _EXAMINED_TOGETHER:
+            yield batch
+            batch, images = [], 0
+    if batch:
+        yield batch
 
 
 class Verifier:
@@ -103,17 +124,35 @@ class Verifier:
         """What finds and aligns the faces."""
         return self._for_images().acquirer
 
-    def examine(self, pictures: Sequence[Picture], keep_crops: bool = False) -> list[Face]:
+    def examine(self, pictures: Sequence[Source], keep_crops: bool = False) -> list[Face]:
         """Find, embed and assess the face in each picture."""
         return self._for_images()(pictures, keep_crops).faces
 
-    def verify(
-        self, a: Picture | Sequence[Picture], b: Picture | Sequence[Picture], prior: float = 0.5
-    ) -> Verification:
+    def enrol(self, images: Source | Sequence[Source]) -> Template:
+        """A template of one person, from an image or a list. It stands wherever an image can, here too.
+
+        Images that cannot be used are passed over, with a warning and in the template's `notes`.
+        """
+        (result,) = self.enrol_many([images])
+        if isinstance(result, Refusal):
+            raise FaceuqError(f"No template can be made: {result.reason}.")
+        for note in result.notes:
+            log.warning("Passed over %s.", note)
+        return result
+
+    def enrol_many(self, people: Iterable[Source | Sequence[Source]]) -> Iterator[Template | Refusal]:
+        """For each image or list in turn, its template, or else a record with the `reason` why there is none."""
+        examiner = self._for_images()
+        for sets in _in_batches(map(_as_set, people)):
+            faces, measured = examiner([source for sources in sets for source in sources])
+            face_in_turn = iter(faces)
+            for sources in sets:
+                yield enrol_set(examiner.model, measured, Side(sources, list(islice(face_in_turn, len(sources)))))
+
+    def verify(self, a: Source | Sequence[Source], b: Source | Sequence[Source], prior: float = 0.5) -> Verification:
         """Compare two images. `prior` is how likely they were to show one person before the comparison.
 
-        Either side may be a list of images of one person. The decision then rests on its best face, since single
-        faces are what the verifier was calibrated on.
+        Either side may be a template, or a list of one person's images, which are then fused.
         """
         ours, theirs = _as_set(a), _as_set(b)
         examiner = self._for_images()
@@ -122,9 +161,9 @@ class Verifier:
         second = Side(theirs, faces[len(ours) :])
         return verify_sets(examiner.model, measured, first, second, prior)
 
-    def verify_many(self, pairs: Iterable[tuple[Picture, Picture]], prior: float = 0.5) -> list[Verification]:
+    def verify_many(self, pairs: Iterable[tuple[Source, Source]], prior: float = 0.5) -> list[Verification]:
         """Compare each pair of images. A file that several pairs name is examined once."""
-        pictures: dict[Hashable, Picture] = {}
+        pictures: dict[Hashable, Source] = {}
         keys = []
         for a, b in pairs:
             first, second = _key(a), _key(b)

@@ -54,6 +54,11 @@ class Views:
             listed=listed,
         )
 
+    @property
+    def without_camera(self) -> int:
+        """How many views come before those of simulated cameras."""
+        return count((self.camera == NO_CAMERA).all(1))
+
     def only(self, views: list[int]) -> "Views":
         """The faces in these views, which start with view 0."""
         return replace(self, units=self.units[views], stages=self.stages[views], camera=self.camera[views])
@@ -115,7 +120,7 @@ class Views:
         """
         views, faces = self.camera.shape
         if not by_cameras:
-            views = count((self.camera == NO_CAMERA).all(1))
+            views = self.without_camera
         if views == 1:
             return index
         view = torch.randint(1, views, index.shape)

@@ -18,7 +18,7 @@ from .building import build, plain
 from .run import Products, Run
 from .runner import LightningRunner
 
-_PRINTED_TABLES = ("operating_points", "pooling", "pauc", "decision_risk")
+_PRINTED_TABLES = ("search", "operating_points", "pooling", "pauc", "decision_risk")
 
 
 def evaluate(config: DictConfig, output: Path) -> None:

@@ -81,22 +81,29 @@ def _shares_by_block(classes: ScoreDistributions) -> tuple[Array, Array]:
 def reliability(llr: Values, mated: Values) -> Reliability:
     """How often pairs are mated, against how probable the likelihood ratios say that it is."""
     mated_llr, non_mated_llr = _by_class(llr, mated)
-    mated_weight, mated_stated = _binned(mated_llr)
-    non_mated_weight, non_mated_stated = _binned(non_mated_llr)
-    weight = mated_weight + non_mated_weight
-    stated = (mated_stated + non_mated_stated) / weight
-    observed = mated_weight / weight
-    is_used = weight > 0
-    return Reliability(stated[is_used], observed[is_used], weight[is_used])
+    return _diagram(
+        _binned(mated_llr.sigmoid(), 2 * len(mated_llr)), _binned(non_mated_llr.sigmoid(), 2 * len(non_mated_llr))
+    )
 
 
-def _binned(llr: Tensor) -> tuple[Tensor, Tensor]:
-    """For one class, which weighs a half: its weight in each bin, and the weighted sum of its probabilities there."""
-    probability = llr.sigmoid()
+def plain_reliability(probability: Tensor, is_true: Tensor) -> Reliability:
+    """How often statements are true, against their probability. Here each weighs the same, whatever its class."""
+    return _diagram(_binned(probability[is_true], len(is_true)), _binned(probability[~is_true], len(is_true)))
+
+
+def _binned(probability: Tensor, divisor: int) -> Tensor:
+    """For one class: its weight in each bin, and in a second row the weighted sum of its probabilities there."""
     bins = (probability * BINS).int().clamp_(max=BINS - 1)
-    weight = torch.bincount(bins, minlength=BINS).double() / (2 * len(llr))
-    stated = torch.bincount(bins, probability.double(), minlength=BINS) / (2 * len(llr))
-    return weight, stated
+    weight = torch.bincount(bins, minlength=BINS).double()
+    stated = torch.bincount(bins, probability.double(), minlength=BINS)
+    return torch.stack([weight, stated]) / divisor
+
+
+def _diagram(true: Tensor, false: Tensor) -> Reliability:
+    weight, stated = true + false
+    weight_of_true, _ = true
+    is_used = weight > 0
+    return Reliability((stated / weight)[is_used], (weight_of_true / weight)[is_used], weight[is_used])
 
 
 def ece(llr: Values, mated: Values) -> float:

@@ -67,7 +67,8 @@ def calibration(results: Results) -> Section | None:
     )
 
 
-def _breach(error: str, rate: float, interval: Interval, limit: float) -> Finding:
+def breach(error: str, rate: float, interval: Interval, limit: float) -> Finding:
+    """That a measured rate is over its limit."""
     text = f"The verifier breaks its limit on {error}: {percent(rate)} here, against at most {percent(limit)}."
     if interval.low <= limit:
         text += f" Chance could explain it (95% interval {percent_interval(*interval)})."
@@ -79,7 +80,7 @@ def _breaches(outcomes: PolicyOutcomes) -> list[Finding]:
         ("false accepts", outcomes.non_mated.accept, outcomes.false_accept, outcomes.limits.false_accept),
         ("false rejects", outcomes.mated.reject, outcomes.false_reject, outcomes.limits.false_reject),
     )
-    return [_breach(error, rate, interval, limit) for error, rate, interval, limit in errors if rate > limit]
+    return [breach(error, rate, interval, limit) for error, rate, interval, limit in errors if rate > limit]
 
 
 def policy(results: Results) -> Section | None:
