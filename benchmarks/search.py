@@ -22,7 +22,7 @@ from faceuq.verifier.template import Contents
 
 from .generated import DIMENSIONS
 from .harness import Inputs, Row, apart, in_turns, timed
-from .networks import random_network
+from .networks import EDGEFACE_XS, random_network
 
 _PEOPLE = 1_000_000
 _PROBES = 1000
@@ -49,7 +49,7 @@ def _verifier() -> Verifier:
         prior=0.5,
         seen=Seen([], []),
         population={},
-        recognizer=random_network("edgeface", "xs"),
+        recognizer=random_network(EDGEFACE_XS.family, EDGEFACE_XS.variant),
         mirror=False,
         probe=probe,
         novelty_limit=1,
@@ -109,7 +109,7 @@ def _race(file: Path) -> list[Row]:
     gallery, templates = Gallery(file, verifier), _templates(verifier, probes)
     _check(gallery, templates, index, probes)
     one = in_turns([lambda: index.search(probes[:1], _CHECKED), lambda: gallery.search(templates[0])], 21)
-    many = in_turns([lambda: index.search(probes, _CHECKED), lambda: gallery.search_many(templates)], 2, warm=True)
+    many = in_turns([lambda: index.search(probes, _CHECKED), lambda: gallery.search_many(templates)], 1, warm=True)
     return [Row("Search for one probe", one[0], one[1]), Row(f"Search for {_PROBES:,} probes", many[0], many[1])]
 
 

@@ -26,7 +26,7 @@ CPU = torch.device("cpu")
 SIZE = 16
 
 HAS_ONEDNN = torch.backends.mkldnn.is_available() and torch.backends.cpu.get_cpu_capability().startswith("AVX")
-NEED_ONEDNN = (FastPath.ONEDNN_PRODUCTS, FastPath.PACKED_LAYERS)
+NEED_ONEDNN = (FastPath.ONEDNN_PRODUCTS, FastPath.PACKED_LAYERS, FastPath.INTEGER_PRODUCTS)
 
 
 def forget_trials():
@@ -151,7 +151,7 @@ CASES = {
     FastPath.SPARSE_PRODUCTS: (score_scattered, unstable, "sampled_products"),
     FastPath.PERCEPTRON_PRODUCT: (train_perceptron, perceptron, "inner_products"),
     FastPath.MASK_WINDOW: (describe_masks, torch, "randint"),
-    FastPath.INTEGER_PRODUCTS: (first_pass, unstable, "integer_products"),
+    FastPath.INTEGER_PRODUCTS: (first_pass, unstable, "code_multiplier"),
     FastPath.IN_THREADS: (map_slowly, threads, "ThreadPoolExecutor"),
 }
 
@@ -172,8 +172,6 @@ def test_a_fast_path_is_taken_unless_it_is_turned_off_and_agrees_with_its_fallba
     job, owner, name = CASES[path]
     if path in NEED_ONEDNN and not HAS_ONEDNN:
         pytest.skip("oneDNN does not suit this processor")
-    if path == FastPath.INTEGER_PRODUCTS and not unstable.can_multiply_integers():
-        pytest.skip("this processor has no quick 8-bit products")
     seeded(job, seed)  # so that the calls of a trial are not taken for the path's
     with mock.patch.object(owner, name, wraps=getattr(owner, name)) as only_when_fast:
         fast = seeded(job, seed)

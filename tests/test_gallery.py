@@ -83,7 +83,8 @@ def test_the_first_pass_keeps_the_best_rows(count):
     rows = F.normalize(torch.randn(count, 64) + 1)
     probes = F.normalize(torch.cat([torch.randn(20, 64), -torch.ones(1, 64)]))  # the last scores below the filling
     codes, scale = encode(rows)
-    listed = shortlist(Coded(codes, torch.full((len(codes) // GROUP,), scale), count), probes, 20)
+    coded = Coded(codes, torch.full((len(codes) // GROUP,), scale), count)
+    listed = torch.cat([shortlist(coded, batch, 20) for batch in probes.split([1, 2, 18])])
     assert listed.max() < count
     assert ((probes @ rows.T).topk(5).indices[:, :, None] == listed[:, None]).any(2).all()
 

@@ -179,6 +179,11 @@ def test_the_camera_commands_run_as_written(tmp_path, workspace):
     assert (tmp_path / "out/at_camera/adaptation.safetensors").is_file()
 
 
+def test_the_search_commands_run_as_written(tmp_path, workspace):
+    run_the_commands("docs/search.md")
+    assert "fnir" in metrics_of(tmp_path / "out/search")["search"]
+
+
 def test_the_plug_ins_run_as_written(tmp_path, workspace):
     run_the_commands("docs/extending.md")
     assert "sharpness" in metrics_of(tmp_path / "out/sharpness")["pauc"]

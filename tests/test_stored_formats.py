@@ -14,7 +14,7 @@ import torch
 from helpers import ROOT, run
 from hydra.utils import get_object
 
-from faceuq import Verifier, load_recognizer
+from faceuq import Gallery, Template, Verifier, load_recognizer
 from faceuq.imaging.decoding import decode
 from faceuq.io.formats import VERSIONS
 from faceuq.lightning_modules import FaceClassifier
@@ -55,6 +55,17 @@ def test_verifiers(stored):
         expected["verification"], rel=1e-2
     )
     assert list(result.likelihood_ratio_interval or []) == pytest.approx(expected.get("interval", []), rel=1e-2)
+
+
+@pytest.mark.parametrize("stored", [2], indirect=True)  # the first archive with a verifier that has them
+def test_templates_and_galleries(stored):
+    folder, expected = stored
+    verifier = Verifier.load(folder / "verifier", device="cpu")
+    template = Template.from_bytes((folder / "a.template").read_bytes())
+    gallery = Gallery(folder / "people.gallery", verifier)
+    assert gallery.template("a") == template
+    found = gallery.search(folder / "b.png", candidates=len(gallery)).candidates
+    assert {each.person: each.probability for each in found} == pytest.approx(expected["search"], rel=1e-2)
 
 
 @in_each_version("results")

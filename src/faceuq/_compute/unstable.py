@@ -84,20 +84,43 @@ def _try_packed_linear(draw: Draw) -> Outcomes:
         yield linear(x, packed, bias, gelu=True), F.gelu(plain)
 
 
-def integer_products(left: Tensor, right: Tensor) -> Tensor:
-    """`left @ right.T` of 8-bit integers, in 32 bits."""
-    return torch._int_mm(left, right.T)
+# Products of 8-bit codes
+
+HIGHEST_PACKED_CODE = 63  # without VNNI, oneDNN adds two products in 16 bits, which a larger one could overflow
+CODE_STEP = 32  # `few_code_products` takes rows whose length is a multiple of this
+
+
+def code_multiplier(few: Tensor) -> Callable[[Tensor], Tensor]:
+    """The function `codes @ few.T`, exact and by oneDNN. No value of `few` may pass `HIGHEST_PACKED_CODE`."""
+    packed = torch.ops.onednn.qlinear_prepack(few, None)
+    scales, zeros = torch.ones(len(few)), torch.zeros(len(few), dtype=torch.int64)
+
+    def multiply(codes: Tensor) -> Tensor:
+        arguments = (codes, 1.0, 0, packed, scales, zeros, None, 1.0, 0, torch.float32, _NOTHING, [], "")
+        return torch.ops.onednn.qlinear_pointwise(*arguments)
+
+    return multiply
+
+
+def few_code_products(codes: Tensor, few: Tensor) -> Tensor:
+    """`codes @ few.T`, rounded to bfloat16. For one row or two, it runs about as fast as memory is read."""
+    scales = torch.ones(len(codes), dtype=torch.bfloat16)
+    return torch._weight_int8pack_mm(few.bfloat16(), codes, scales).T
 
 
 @cache
-def can_multiply_integers() -> bool:
-    """Whether `integer_products` is quick here, and exact: without the right instructions, large sums saturate."""
-    return _says_yes(lambda: torch.cpu._is_vnni_supported()) and _says_yes(_try_integer_products)
+def can_multiply_codes() -> bool:
+    """Whether both of those work."""
+    return _onednn_takes(torch.float32) and _says_yes(_try_code_products)
 
 
-def _try_integer_products() -> bool:
-    left = (torch.arange(32 * 64) * 37 % 255 - 127).to(torch.int8).view(32, 64)
-    return all(torch.equal(integer_products(left, right), left.int() @ right.int().T) for right in (left[:1], left[:7]))
+def _try_code_products() -> bool:
+    codes = (torch.arange(16 * 64) * 37 % 255 - 127).to(torch.int8).view(16, 64)
+    codes[0] = 127  # the largest sums
+    few = codes[:3].clamp(-HIGHEST_PACKED_CODE, HIGHEST_PACKED_CODE)
+    plain = codes.float() @ few.float().T
+    is_close = torch.allclose(few_code_products(codes, few).float(), plain, rtol=0.01)
+    return is_close and torch.equal(code_multiplier(few)(codes), plain)
 
 
 # Convolutions

@@ -15,8 +15,9 @@ from .search import search_ratios
 from .template import unpack
 
 WHOLE = 2048  # people: up to so many, each gets a ratio
-SHORTLIST = 48  # of more, those with the highest scores do ...
+SHORTLIST = 32  # of more, those with the highest scores do ...
 _SAMPLE = 256  # ... and so many stand for the rest
+_COMPARED_TOGETHER = 64  # probes, whose candidates then stay in the processor's cache
 
 
 class Candidates(NamedTuple):
@@ -47,7 +48,12 @@ def on_shortlists(model: FaceModel, reader: Reader, coded: Coded, probes: Fused,
     """The `count` best by score. The sum of the other ratios is estimated from people spread over the gallery."""
     listed = shortlist(coded, F.normalize(probes.means), count)
     sample = torch.linspace(0, coded.used - 1, _SAMPLE, dtype=torch.float64).long().expand(len(listed), -1)
-    scores, llr = _compare(model, reader, probes, torch.cat([listed, sample], dim=1))
+    slots = torch.cat([listed, sample], dim=1)
+    parts = []
+    for start in range(0, len(slots), _COMPARED_TOGETHER):
+        some = slice(start, start + _COMPARED_TOGETHER)
+        parts.append(_compare(model, reader, Fused(probes.means[some], probes.descriptors[some]), slots[some]))
+    scores, llr = map(torch.cat, zip(*parts, strict=True))
     is_unlisted = (sample[:, :, None] != listed[:, None]).all(2)
     usual = (llr[:, count:].exp() * is_unlisted).sum(1) / is_unlisted.sum(1).clamp(min=1)
     return Candidates(listed, scores[:, :count], llr[:, :count], usual * (coded.used - count))
