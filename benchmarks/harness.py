@@ -8,14 +8,12 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 
 from faceuq._compute.fast_paths import FastPath
 from faceuq.cli.process import prepare_process
-
-T = TypeVar("T")
 
 
 class Inputs(NamedTuple):
@@ -52,7 +50,7 @@ def gigabytes(kibibytes: float) -> float:
     return kibibytes * 1024 / 1e9
 
 
-def timed(job: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
+def timed[T](job: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
     """The job's best time in seconds over a few runs, and its last result."""
     best = math.inf
     for _ in range(repeats):
@@ -87,7 +85,7 @@ def _peak_gb() -> float:
     return gigabytes(int(kibibytes))
 
 
-def _measured(job: Callable[..., T], arguments: tuple[Any, ...], tuned: bool) -> tuple[T, float]:
+def _measured[T](job: Callable[..., T], arguments: tuple[Any, ...], tuned: bool) -> tuple[T, float]:
     if tuned:
         prepare_process()
     result = job(*arguments)
@@ -102,13 +100,13 @@ def process(tuned: bool = False) -> Iterator[Callable[..., tuple[Any, float]]]:
     """
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
 
-        def call(job: Callable[..., T], *arguments: Any) -> tuple[T, float]:
+        def call[T](job: Callable[..., T], *arguments: Any) -> tuple[T, float]:
             return pool.submit(_measured, job, arguments, tuned).result()
 
         yield call
 
 
-def apart(job: Callable[..., T], *arguments: Any, tuned: bool = False) -> tuple[T, float]:
+def apart[T](job: Callable[..., T], *arguments: Any, tuned: bool = False) -> tuple[T, float]:
     """Call one job in a new process, and return its result and the peak memory in GB."""
     with process(tuned) as call:
         return call(job, *arguments)

@@ -28,7 +28,8 @@ PEOPLE = 9131
 
 _MOST_PER_PERSON = 1000  # images, so that numbering them modulo this repeats no name
 _LANDMARK_COLUMNS = ("P1X", "P1Y", "P2X", "P2Y", "P3X", "P3Y", "P4X", "P4Y", "P5X", "P5Y")
-_PLACES = {  # the columns of VGGFace2's two lists of places, each with a usual value in pixels
+# The columns of VGGFace2's two lists of places, each with a usual value in pixels.
+_PLACES: dict[str, dict[str, float]] = {
     "bb": {"X": 20, "Y": 20, "W": 80, "H": 100},
     "landmark": dict(zip(_LANDMARK_COLUMNS, TEMPLATE.ravel(), strict=True)),
 }

@@ -29,22 +29,9 @@ def download(archive: Sequence[str] = ARCHIVE, pairs: Sequence[str] = PAIRS) -> 
         pooch.retrieve(*pairs, fname="pairs.txt", path=folder)
         if not (folder / "images").exists():
             file = pooch.retrieve(*archive, fname="lfw.tgz", path=folder)
-            with atomic(folder / "images") as partial:
-                _unpack(file, partial)
+            with atomic(folder / "images") as partial, tarfile.open(file) as tar:
+                tar.extractall(partial, filter="data")
     except (OSError, ValueError, tarfile.TarError) as error:
         reason = str(error)[:_SHOWN_CHARACTERS]
         raise FaceuqError(f"Could not download LFW: {reason}\nFetch it yourself, and pass data.root=DIR.") from error
     return folder
-
-
-def _unpack(archive: str, folder: Path) -> None:
-    """Unpack plain files only, and none outside the folder. Python before 3.11.4 has no filter that does this."""
-    with tarfile.open(archive) as tar:
-        for member in tar:
-            target = folder / member.name
-            if not target.resolve().is_relative_to(folder.resolve()):
-                raise tarfile.TarError(f"{member.name!r} lies outside the archive's folder")
-            content = tar.extractfile(member) if member.isfile() else None
-            if content is not None:
-                target.parent.mkdir(parents=True, exist_ok=True)
-                target.write_bytes(content.read())

@@ -101,7 +101,6 @@ def test_lfw_is_downloaded_and_checked(tmp_path, served, monkeypatch):
     write_lines(tmp_path / "pairs.txt", "2\t3", *map("\t".join, miniatures.lfw(tmp_path)))
     with tarfile.open(tmp_path / "lfw.tgz", "w:gz") as tar:
         tar.add(tmp_path / "lfw", "lfw")
-    monkeypatch.delattr(tarfile.TarFile, "extractall")  # whose filter Python 3.11.2 lacks
     with pytest.raises(FaceuqError, match="SHA256"):
         lfw_module.download((served("lfw.tgz")[0], "0" * 64), served("pairs.txt"))
     monkeypatch.setattr(

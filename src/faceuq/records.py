@@ -4,14 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
-T = TypeVar("T")
 
 Transform = Callable[[Array, int], Array]
 """Takes an image and a seed. Its `repr` says everything about it."""
@@ -33,7 +32,7 @@ def transform_of(transform: AnyTransform, name: str) -> Transform:
     return transform.of(name) if isinstance(transform, TransformByName) else transform
 
 
-def present(value: T | None) -> T:
+def present[T](value: T | None) -> T:
     """An optional part of a record, at a stage by which it is known to be there."""
     assert value is not None
     return value

@@ -3,7 +3,7 @@
 import copy
 from collections import Counter
 from contextlib import ExitStack
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -11,8 +11,6 @@ from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from .fast_paths import FastPath
 from .packed import LinearThenGelu, pack
-
-Network = TypeVar("Network", bound=nn.Module)
 
 _FOLDS_INTO: dict[type, type] = {nn.BatchNorm2d: nn.Conv2d, nn.GELU: nn.Linear}
 _PIXEL_VALUES = 256
@@ -27,7 +25,7 @@ class _Fold(NamedTuple):
 
 
 @torch.no_grad()
-def frozen(network: Network, size: int) -> Network:
+def frozen[Network: nn.Module](network: Network, size: int) -> Network:
     """A copy for inference: channels last, packed, with batch norms and GELUs folded into the layers before them.
 
     The network takes (n, size, size, 3) images with values from 0 to 255.
@@ -41,7 +39,7 @@ def frozen(network: Network, size: int) -> Network:
     return quick.to(memory_format=torch.channels_last)
 
 
-def _copy(network: Network) -> Network:
+def _copy[Network: nn.Module](network: Network) -> Network:
     return copy.deepcopy(network).eval().requires_grad_(False)
 
 

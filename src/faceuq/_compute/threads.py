@@ -3,19 +3,17 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 
 from .fast_paths import FastPath
 
-T = TypeVar("T")
-
 _MOST_THREADS = 8  # each holds a whole photograph
 _QUICK = 5e-4  # seconds: in so short a call, such as for an aligned crop, threads mostly wait for each other
 
 
-def in_threads(function: Callable[..., T], *arguments: Iterable[Any]) -> list[T]:
+def in_threads[T](function: Callable[..., T], *arguments: Iterable[Any]) -> list[T]:
     """`list(map(...))`, on the cores that torch would use. A loader's worker has one, and so starts no thread."""
     threads = min(torch.get_num_threads(), _MOST_THREADS)
     if threads == 1 or not FastPath.IN_THREADS.is_on:
@@ -27,7 +25,7 @@ def in_threads(function: Callable[..., T], *arguments: Iterable[Any]) -> list[T]
     return results
 
 
-def _while_quick(function: Callable[..., T], calls: Iterator[tuple[Any, ...]]) -> list[T]:
+def _while_quick[T](function: Callable[..., T], calls: Iterator[tuple[Any, ...]]) -> list[T]:
     """Make calls in this thread for as long as they are quick on average. The rest stay in `calls`."""
     results = []
     start = time.perf_counter()

@@ -96,8 +96,9 @@ def code_multiplier(few: Tensor) -> Callable[[Tensor], Tensor]:
     scales, zeros = torch.ones(len(few)), torch.zeros(len(few), dtype=torch.int64)
 
     def multiply(codes: Tensor) -> Tensor:
-        arguments = (codes, 1.0, 0, packed, scales, zeros, None, 1.0, 0, torch.float32, _NOTHING, [], "")
-        return torch.ops.onednn.qlinear_pointwise(*arguments)
+        return torch.ops.onednn.qlinear_pointwise(
+            codes, 1.0, 0, packed, scales, zeros, None, 1.0, 0, torch.float32, _NOTHING, [], ""
+        )
 
     return multiply
 

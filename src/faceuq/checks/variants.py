@@ -159,7 +159,8 @@ class _Sample:
     @property
     def is_usually_lit(self) -> bool:
         """Whether the crops are neither dark, nor bright, nor flat."""
-        return _LEAST_BRIGHTNESS < self.crops.mean() < _MOST_BRIGHTNESS and self.crops.std() > _LEAST_CONTRAST
+        is_usually_bright = _LEAST_BRIGHTNESS < float(self.crops.mean()) < _MOST_BRIGHTNESS
+        return is_usually_bright and float(self.crops.std()) > _LEAST_CONTRAST
 
 
 def _variants(sample: _Sample, given: Preprocessing, scaling_is_known: bool) -> Iterator[Variant]:

@@ -4,7 +4,7 @@ import copy
 import threading
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 
@@ -16,8 +16,6 @@ from ..networks.recognizer import Recognizer
 from ..networks.trunk import Trunk
 from .dropout import Dropout
 from .last_layer import LastLayer
-
-T = TypeVar("T")
 
 _PREPARING = threading.Lock()
 
@@ -72,7 +70,7 @@ class Observer:
         """A copy of the recogniser with all its layers as they are, in evaluation mode."""
         return self._once("plain", device, self._copy_to).fed(self.preprocessing)
 
-    def _once(self, kind: str, device: torch.device, make: Callable[[torch.device], T]) -> T:
+    def _once[T](self, kind: str, device: torch.device, make: Callable[[torch.device], T]) -> T:
         """Each copy is made once for each device, whichever thread asks first."""
         with _PREPARING:
             if (kind, device) not in self._copies:

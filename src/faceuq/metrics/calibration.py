@@ -7,10 +7,10 @@ from torch import Tensor
 
 from .._compute.arrays import Values
 from .functional.calibration import Reliability, cllr, min_cllr, reliability
-from .rows import NUMBER, PairMetric, Result
+from .rows import NUMBER, PairMetric
 
 
-class _RatioMetric(PairMetric[Result]):
+class _RatioMetric[Result](PairMetric[Result]):
     higher_is_better = False
     plot_lower_bound = 0.0
 

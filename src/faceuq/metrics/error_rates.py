@@ -10,13 +10,13 @@ from torch import Tensor
 from .._compute.arrays import Values
 from .functional.operating_points import DetCurve, OperatingPoint, accuracy, det_curve
 from .plotting import numbered, plot_lines
-from .rows import NUMBER, PairMetric, Result
+from .rows import NUMBER, PairMetric
 
 _HIGHEST_FMR = 0.9  # of a thinned DET curve
 _ONE_FALSE_MATCH = 1.001  # a little more than one, so that rounding cannot make it none
 
 
-class _ScoreMetric(PairMetric[Result]):
+class _ScoreMetric[Result](PairMetric[Result]):
     def __init__(self, **options: Any) -> None:
         super().__init__({"scores": NUMBER, "mated": NUMBER}, **options)
 

@@ -10,7 +10,7 @@ from .._compute.arrays import Values, as_floats
 from .functional.inputs import labelled, per_pair
 from .functional.reject import LIMIT, REFIT_GRID, RefitCurves, RejectCurve, decision_risk, error_vs_reject
 from .plotting import numbered, plot_lines
-from .rows import NUMBER, PairMetric, Result
+from .rows import NUMBER, PairMetric
 
 
 class Curve(NamedTuple):
@@ -20,7 +20,7 @@ class Curve(NamedTuple):
     error: Tensor
 
 
-class _QualityMetric(PairMetric[Result]):
+class _QualityMetric[Result](PairMetric[Result]):
     def __init__(self, **options: Any) -> None:
         super().__init__({"scores": NUMBER, "mated": NUMBER, "quality": NUMBER}, **options)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import reduce
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -12,7 +12,6 @@ from .._compute.arrays import Values, as_tensor
 from ..errors import FaceuqError
 from .functional.operating_points import ScoreDistributions
 
-Result = TypeVar("Result")
 Shape = tuple[int, ...]
 
 NUMBER: Shape = ()  # the shape of one row of a column that holds a number for each pair
@@ -136,7 +135,7 @@ class Rows(Metric):
         return self.rows()
 
 
-class PairMetric(Rows, Generic[Result]):
+class PairMetric[Result](Rows):
     """A metric whose mathematics is a pure function of its rows.
 
     `compute` gives tensors that a logger takes, and `result` gives the whole record that they come from.

@@ -1,7 +1,6 @@
 """Making pairs from people, and people from pairs."""
 
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -15,8 +14,6 @@ IMPOSTORS = 30  # non-mated probes per face, unless another number is given
 _REDRAWS = 40  # tries at a new probe for a repeated pair, before it is given up
 _ROW_BITS = 32  # a row number fits in half of an int64
 
-Column = TypeVar("Column", Array, Tensor)
-
 
 def require_people(faces: Faces) -> Array:
     """Each face's person number. Faces whose people are not known are refused."""
@@ -25,7 +22,7 @@ def require_people(faces: Faces) -> Array:
     return faces.person
 
 
-def different_photographs(photo: Column, index: Column) -> Column:
+def different_photographs[Column: (Array, Tensor)](photo: Column, index: Column) -> Column:
     """For each pair, whether its faces come from two photographs, and not from copies of one.
 
     `photo` has a number for each face that copies share, such as a hash. `index` holds (n, 2) rows of faces.

@@ -1,7 +1,7 @@
 """The one judge: from measurements and pairs to decisions, for an evaluation and for `verify` alike."""
 
 import copy
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -23,8 +23,6 @@ from .stage_probe import Description
 COPY_SCORE = 0.75  # a copy scores more, even if it is mirrored, shrunk or cut
 _IDENTICAL = 0.9999  # the score by which a template, which holds no image, is known for a copy
 
-Network = TypeVar("Network", bound=nn.Module)
-
 
 class Reading(NamedTuple):
     """All that the ratios of some pairs follow from."""
@@ -33,7 +31,7 @@ class Reading(NamedTuple):
     shift: Tensor | float = 0  # of an adapted verifier
 
 
-def _on(device: torch.device, network: Network) -> Network:
+def _on[Network: nn.Module](device: torch.device, network: Network) -> Network:
     """A model's own networks stay on the CPU."""
     return network if device.type == "cpu" else copy.deepcopy(network).to(device)
 

@@ -1,7 +1,7 @@
 """What the recogniser's own intermediate features say about a face, at almost no extra cost."""
 
 import math
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -59,8 +59,6 @@ _LEAST_COARSE_SPREAD = 1  # in grey levels, for an image that is blank
 
 _CHUNK = 1024  # faces whose stages are worked on together, so that no copy of them all is made
 _TINY = 1e-12  # keeps a divisor from zero
-
-Values = TypeVar("Values", Tensor, Array)
 
 
 class Description(NamedTuple):
@@ -178,7 +176,7 @@ class StageProbe(StoredNetwork, Estimator):
         return descriptors[:, _NOVELTY]
 
     @staticmethod
-    def quality(descriptors: Values) -> Values:
+    def quality[Values: (Tensor, Array)](descriptors: Values) -> Values:
         """Each face's quality, out of descriptors in a tensor or an array."""
         return descriptors[:, _QUALITY]
 

@@ -58,7 +58,7 @@ class Survey(NamedTuple):
 def _at_most(pictures: Sequence[Picture], most: int) -> list[Picture]:
     """Drawn at random, and alike in every run."""
     chosen = np.random.default_rng(0).permutation(len(pictures))[:most]
-    return [pictures[at] for at in np.sort(chosen)]
+    return [pictures[at] for at in sorted(chosen.tolist())]
 
 
 def _usable_rows(examined: Examined) -> tuple[list[int], Counter[str]]:

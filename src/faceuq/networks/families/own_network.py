@@ -4,7 +4,6 @@ import inspect
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
 
 import torch
 import torch.nn.functional as F
@@ -19,8 +18,6 @@ from .renaming import prefixed, unwrapped, with_affine_norm, with_plain_linear
 
 _LAYERS_SHOWN = 12  # in the message for a wrong name
 _TOLERANCE = 1e-3  # on the distance between unit embeddings; rounding stays far below it
-
-Layer = TypeVar("Layer", bound=nn.Module)
 
 
 class NetworkFamily(Family):
@@ -122,7 +119,7 @@ class NetworkFamily(Family):
             )
         return embeddings.flatten(1)
 
-    def _layer(self, network: nn.Module, setting: str, name: str, kind: type[Layer]) -> Layer:
+    def _layer[Layer: nn.Module](self, network: nn.Module, setting: str, name: str, kind: type[Layer]) -> Layer:
         """The layer that one of the class's settings names, which must be of this kind."""
         layers = {key: layer for key, layer in network.named_modules() if key and isinstance(layer, kind)}
         if name not in layers:
