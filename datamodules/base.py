@@ -3,6 +3,7 @@
 import copy
 import math
 import os
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -33,6 +34,8 @@ _LEAST_VALIDATION_PEOPLE = 2  # ... of whom this many are held out
 _MOST_WORKERS = 16
 _CORES_PER_WORKER = 4  # on a CPU, where the network needs the others
 _BATCHES_PER_WORKER = 2  # with fewer, starting it takes longer than it saves
+# Python's default would import torch again in each worker, copy the tables to it, and run the user's script once more.
+_START_METHOD = "fork" if sys.platform == "linux" else None
 
 
 def _start_worker(_number: int) -> None:
@@ -272,11 +275,13 @@ class FaceDataModule(LightningDataModule):
 
     def _loader(self, batches: Batches, draws: Any) -> DataLoader:
         on_gpu = self.trainer.strategy.root_device.type == "cuda" if self.trainer else torch.cuda.is_available()
+        workers = self._workers(len(draws), on_gpu)
         return DataLoader(
             batches,
             batch_size=None,
             sampler=draws,
-            num_workers=self._workers(len(draws), on_gpu),
+            num_workers=workers,
+            multiprocessing_context=_START_METHOD if workers else None,
             worker_init_fn=_start_worker,
             pin_memory=on_gpu,
             generator=torch.Generator(),  # or it would draw its workers' seeds from the program's own

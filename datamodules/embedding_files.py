@@ -15,10 +15,11 @@ from torch import Tensor
 
 from faceuq._compute.arrays import as_array
 from faceuq.errors import FaceuqError, StrPath, existing_file
+from faceuq.io.checkpoints import load_torch
 from faceuq.io.columns import Table, standard_paths
 from faceuq.io.formats import read_safetensors
 from faceuq.io.headers import ANY, Schema
-from faceuq.io.pickles import load_pickle, load_torch
+from faceuq.io.pickles import load_pickle
 from faceuq.io.tables import read_table
 from faceuq.io.vocabulary import FILE, PERSON, meaning
 from faceuq.records import Array

@@ -7,7 +7,7 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
-from functools import partial
+from functools import partial, reduce
 from unittest import mock
 
 import numpy as np
@@ -126,7 +126,8 @@ def describe_masks():
 
 def first_pass():
     codes, scale = shortlist.encode(torch.randn(992, 64))
-    return shortlist.shortlist(shortlist.Coded(codes, torch.full((62,), scale), 992), torch.randn(5, 64), 10)
+    coded = shortlist.Coded(codes, torch.full((62,), scale), 992)
+    return shortlist.shortlist(coded, torch.randn(5, 64), 10), shortlist.shortlist(coded, torch.randn(1, 64), 10)
 
 
 def map_slowly():
@@ -197,6 +198,9 @@ OPERATORS = [
     "torch.ops.mkldnn._convolution_pointwise",
     "torch.ops.mkldnn._reorder_convolution_weight",
     "torch.ops.mkldnn._is_mkldnn_bf16_supported",
+    "torch.ops.onednn.qlinear_prepack",
+    "torch.ops.onednn.qlinear_pointwise",
+    "torch._weight_int8pack_mm",
     "torch.cpu._is_avx512_bf16_supported",
     "torch.sparse.sampled_addmm",
     "torch.sparse_csr_tensor",
@@ -227,7 +231,7 @@ class Without:
 
 def break_operator(monkeypatch, operator, fault):
     owner_name, _, name = operator.rpartition(".")
-    owner = {"torch": torch, "torch.cpu": torch.cpu, "torch.sparse": torch.sparse}.get(owner_name, torch.ops.mkldnn)
+    owner = reduce(getattr, owner_name.split(".")[1:], torch)
     real = getattr(owner, name, None)
 
     def raising(*_, **__):
@@ -245,8 +249,8 @@ def break_operator(monkeypatch, operator, fault):
 
     if fault != "missing":
         monkeypatch.setattr(owner, name, {"raising": raising, "wrong": wrong}[fault], raising=False)
-    elif owner is torch.ops.mkldnn:
-        monkeypatch.setattr(torch.ops, "mkldnn", Without(owner, name))
+    elif owner_name.startswith("torch.ops."):
+        monkeypatch.setattr(torch.ops, owner_name.removeprefix("torch.ops."), Without(owner, name))
     else:
         monkeypatch.delattr(owner, name)
 
@@ -255,9 +259,9 @@ def assert_right_results(monkeypatch):
     assert_close(seeded(embed), seeded(partial(embed, freeze=False)))
     in_bfloat16 = seeded(partial(embed, fast=True))
     torch.testing.assert_close(in_bfloat16, seeded(embed), rtol=0, atol=0.05, check_dtype=False)
-    scores = seeded(score_dense), seeded(score_scattered)
+    scores = seeded(score_dense), seeded(score_scattered), seeded(first_pass)
     monkeypatch.setenv(VARIABLE, "all")
-    assert_close(scores, (seeded(score_dense), seeded(score_scattered)))
+    assert_close(scores, (seeded(score_dense), seeded(score_scattered), seeded(first_pass)))
 
 
 @pytest.mark.parametrize("fault", ["missing", "raising", "wrong"])

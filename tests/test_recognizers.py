@@ -16,6 +16,7 @@ from faceuq._compute.inference import frozen
 from faceuq._compute.precision import precision
 from faceuq.estimators import Observation, Observer
 from faceuq.imaging.crops import Crop
+from faceuq.io.checkpoints import load_torch
 from faceuq.io.formats import read_safetensors, save_weights
 from faceuq.networks.preprocessing import Preprocessing
 from faceuq.networks.recognizer import Blueprint, Recognizer
@@ -140,6 +141,25 @@ def test_each_family_gives_its_reference_embeddings_and_no_other_takes_its_file(
     for other in {*CHECKPOINTS, "trained", "vggface2_resnet50"} - {name}:
         with pytest.raises(FaceuqError, match=f"It fits recognizer={name}."):
             load_recognizer(other, file)
+
+
+def test_a_checkpoint_from_before_torch_1_6_keeps_every_value_and_is_refused_when_cut(tmp_path):
+    whole = torch.randn(6, 8)
+    saved = {
+        "views": [whole, whole.T, whole[2:5, ::2], whole[0, 3], torch.nn.Parameter(whole[1]), torch.empty(0)],
+        "types": [
+            (9 * whole).to(dtype) for dtype in (torch.half, torch.bfloat16, torch.double, torch.long, torch.bool)
+        ],
+        "state": torch.nn.BatchNorm1d(3).state_dict(),
+        "epoch": 7,
+    }
+    torch.save(saved, file := tmp_path / "old.pth", _use_new_zipfile_serialization=False)
+    torch.testing.assert_close(load_torch(file), saved, rtol=0, atol=0)
+    data = file.read_bytes()
+    for length in range(0, len(data), 37):
+        file.write_bytes(data[:length])
+        with pytest.raises(FaceuqError, match="damaged"):
+            load_torch(file)
 
 
 def test_cydonias_pickle_takes_bgr(tmp_path):

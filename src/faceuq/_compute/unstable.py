@@ -93,7 +93,8 @@ CODE_STEP = 32  # `few_code_products` takes rows whose length is a multiple of t
 def code_multiplier(few: Tensor) -> Callable[[Tensor], Tensor]:
     """The function `codes @ few.T`, exact and by oneDNN. No value of `few` may pass `HIGHEST_PACKED_CODE`."""
     packed = torch.ops.onednn.qlinear_prepack(few, None)
-    scales, zeros = torch.ones(len(few)), torch.zeros(len(few), dtype=torch.int64)
+    scales = torch.ones(len(few), dtype=torch.float32)
+    zeros = torch.zeros(len(few), dtype=torch.int64)
 
     def multiply(codes: Tensor) -> Tensor:
         return torch.ops.onednn.qlinear_pointwise(
@@ -109,19 +110,17 @@ def few_code_products(codes: Tensor, few: Tensor) -> Tensor:
     return torch._weight_int8pack_mm(few.bfloat16(), codes, scales).T
 
 
-@cache
 def can_multiply_codes() -> bool:
     """Whether both of those work."""
-    return _onednn_takes(torch.float32) and _says_yes(_try_code_products)
+    return _onednn_takes(torch.float32) and passes(_try_code_products, torch.float32, _CPU)
 
 
-def _try_code_products() -> bool:
-    codes = (torch.arange(16 * 64) * 37 % 255 - 127).to(torch.int8).view(16, 64)
-    codes[0] = 127  # the largest sums
+def _try_code_products(draw: Draw) -> Outcomes:
+    codes = (100 * draw(16, 2 * CODE_STEP)).clamp(-127, 127).to(torch.int8)  # many at the ends, whose sums are largest
     few = codes[:3].clamp(-HIGHEST_PACKED_CODE, HIGHEST_PACKED_CODE)
     plain = codes.float() @ few.float().T
-    is_close = torch.allclose(few_code_products(codes, few).float(), plain, rtol=0.01)
-    return is_close and torch.equal(code_multiplier(few)(codes), plain)
+    yield code_multiplier(few)(codes), plain
+    yield few_code_products(codes, few), plain.bfloat16()
 
 
 # Convolutions

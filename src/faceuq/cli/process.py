@@ -15,6 +15,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # glibc's numbers for these optio
 _KEPT_FREE_BYTES = 2**29
 _LARGEST_HEAP_BLOCK = 2**25  # bytes; glibc allows no more
 _COLLECT_EVERY = (10_000, 10, 100)
+_STANDARD_ERROR = 2
 _KILLED = 128  # a shell adds the signal's number to this
 _NOISY_LIBRARIES = r"(pytorch_lightning|lightning_fabric|torch|torchmetrics|wandb|hydra)\b"
 
@@ -37,6 +38,14 @@ def _stop(number: int, _frame: object) -> None:
     sys.exit(_KILLED + number)
 
 
+def _skip_the_last_collection() -> None:
+    """The last thing that a command does. Triton's bindings then list their objects as leaks, which nobody need see."""
+    gc.freeze()
+    if not debugging():
+        sys.stderr.flush()
+        os.dup2(os.open(os.devnull, os.O_WRONLY), _STANDARD_ERROR)
+
+
 def _speed_up() -> None:
     # One instruction of NumPy's AVX-512 sort is so slow on this processor that its AVX2 sort is seven times as fast.
     if _is_zen_4() and "NPY_ENABLE_CPU_FEATURES" not in os.environ:
@@ -50,7 +59,7 @@ def _speed_up() -> None:
     # The libraries make a million objects that never die. Searching them for cycles, again and again while they are
     # imported and once more at the end, takes a third of a short command.
     gc.set_threshold(*_COLLECT_EVERY)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_the_last_collection)
 
 
 def _show_only_our_messages() -> None:

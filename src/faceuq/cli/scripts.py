@@ -68,7 +68,7 @@ def _launch(script: str, groups: Sequence[str], job: Job) -> None:
     os.environ["HYDRA_FULL_ERROR"] = "1"
     os.environ.setdefault("FACEUQ_STARTED", time.strftime("%Y%m%d-%H%M%S"))  # the same in every process of a run
 
-    @hydra.main("pkg://faceuq.configs", script, version_base="1.3")
+    @hydra.main("pkg://faceuq.configs", script)
     @explained()  # inside Hydra too, which would print the whole command above the message
     def main(config: DictConfig) -> None:
         settings = HydraConfig.get()

@@ -1,14 +1,11 @@
-"""Other tools' pickles and checkpoints, read without running anything that they name."""
+"""Other tools' pickles, read without running anything that they name."""
 
 import pickle
-import warnings
-import zipfile
 from collections import OrderedDict
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
-import torch
 
 from ..errors import FaceuqError
 from ..records import Array
@@ -17,7 +14,7 @@ _PLAIN_KINDS = "biufSU"  # of NumPy arrays: truth values, numbers and text, but 
 _PLAIN_PACKAGES = ("numpy", "collections", "_codecs")
 
 
-class _Inert:
+class Inert:
     """Stands in for a class or function that a file names, and only remembers its arguments."""
 
     arguments: Any = ()
@@ -33,7 +30,7 @@ class _Inert:
         pass
 
 
-class _Dtype(_Inert):
+class _Dtype(Inert):
     """Stands in for a NumPy dtype until the whole pickle has been read."""
 
     def build(self) -> np.dtype:
@@ -47,7 +44,7 @@ class _Dtype(_Inert):
         return dtype
 
 
-class _Array(_Inert):
+class _Array(Inert):
     """Stands in for a NumPy array until the whole pickle has been read."""
 
     def build(self) -> Array:
@@ -85,7 +82,7 @@ _PLAIN_DATA = {
 }
 
 
-class _DataUnpickler(pickle._Unpickler):
+class DataUnpickler(pickle._Unpickler):
     """The Python unpickler, since the C one allocates whatever a damaged memo index asks for."""
 
     def find_class(self, module: str, name: str) -> Any:
@@ -96,7 +93,7 @@ class _DataUnpickler(pickle._Unpickler):
         return _PLAIN_DATA[name]
 
 
-class _BoundedFile:
+class BoundedFile:
     """Reads no more than the file holds, whatever length a damaged record claims."""
 
     def __init__(self, file: BinaryIO, size: int) -> None:
@@ -127,29 +124,9 @@ def load_pickle(path: Path) -> Any:
     """The lists, dicts, bytes, numbers and NumPy arrays in a pickle from Python 2 or 3. All else is refused."""
     with path.open("rb") as file:
         try:
-            bounded = _BoundedFile(file, path.stat().st_size)
-            return _built(_DataUnpickler(bounded, encoding="bytes").load())
+            bounded = BoundedFile(file, path.stat().st_size)
+            return _built(DataUnpickler(bounded, encoding="bytes").load())
         except Exception as error:  # a damaged pickle can raise nearly anything
             raise FaceuqError(
                 f"{path} is damaged, or is not a pickle of plain data: {error or 'it ends early'}."
             ) from error
-
-
-def _stand_ins(path: Path) -> list[Any]:
-    """An inert class for each name in a checkpoint that torch does not know to be safe, paired with that name."""
-    if not zipfile.is_zipfile(path):  # torch cannot list the names in its old format
-        return []
-    names = torch.serialization.get_unsafe_globals_in_checkpoint(path)
-    return [(type("Inert", (_Inert,), {}), name) for name in names]
-
-
-def load_torch(path: Path) -> Any:
-    """A `torch.save` file. Objects beside the tensors, such as a trainer's settings, become inert stand-ins."""
-    try:
-        with torch.serialization.safe_globals(_stand_ins(path)), warnings.catch_warnings(action="ignore"):
-            return torch.load(path, map_location="cpu", weights_only=True)
-    except Exception as error:
-        raise FaceuqError(
-            f"{path} is damaged, or holds more than weights, and loading it could run code. "
-            "Save the model's state_dict() alone, best as safetensors."
-        ) from error

@@ -88,7 +88,9 @@ def _sheet(path: Path) -> str:
 
     try:
         workbook = python_calamine.load_workbook(io.BytesIO(path.read_bytes()))
-        sheets = {name: workbook.get_sheet_by_name(name).to_python() for name in workbook.sheet_names}
+        sheets = {
+            name: workbook.get_sheet_by_name(name, load_merged_cells=False).to_python() for name in workbook.sheet_names
+        }
     except python_calamine.CalamineError as error:
         raise FaceuqError(f"{path} is damaged, or is not a workbook ({error}).") from error
     filled = {name: rows for name, rows in sheets.items() if rows}

@@ -6,8 +6,9 @@ import numpy as np
 import torch
 
 from ..errors import FaceuqError, StrPath, existing_file, user_path
+from ..io.checkpoints import load_torch
 from ..io.formats import read_safetensors
-from ..io.pickles import load_pickle, load_torch
+from ..io.pickles import load_pickle
 from .blueprint import State
 
 _SUFFIXES = (".safetensors", ".pt", ".pth", ".ckpt", ".pkl", ".onnx")

@@ -121,7 +121,9 @@ class Writer(Reader):
 def _connected(path: Path) -> Iterator[sqlite3.Connection]:
     """A transaction that has not been committed when the block ends is undone."""
     try:
-        with closing(sqlite3.connect(existing_file(path, "gallery"), _WAIT, isolation_level=None)) as connection:
+        with closing(
+            sqlite3.connect(existing_file(path, "gallery"), timeout=_WAIT, isolation_level=None)
+        ) as connection:
             for setting in _SETTINGS:
                 connection.execute(setting)
             yield connection
