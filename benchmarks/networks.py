@@ -150,7 +150,8 @@ def _plain_loop(recognizer: Recognizer, folder: Path) -> Batches:
     torch.backends.cudnn.allow_tf32 = False  # in a process that does nothing else
     device = best_device()
     recognizer.to(device)
-    loader = DataLoader(_Files(folder), batch_size=64, num_workers=_GPU_WORKERS if device.type == "cuda" else 0)
+    workers = _GPU_WORKERS if device.type == "cuda" else 0
+    loader = DataLoader(_Files(folder), 64, num_workers=workers, multiprocessing_context="fork" if workers else None)
     return lambda: [recognizer.head(recognizer.trunk(batch.to(device))) for batch in loader]
 
 

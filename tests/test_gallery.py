@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from helpers import run
 from test_verifier import usable_people
 
-from faceuq import FaceuqError, Gallery, Template, Verifier
+from faceuq import FaceuqError, Gallery, Template, Verifier, limits
 from faceuq._compute.shortlist import GROUP, Coded, encode, shortlist
 from faceuq.pairs.judgement import Action
 from faceuq.verifier import gallery as gallery_module
@@ -95,7 +95,7 @@ def test_a_shortlist_gives_the_answer_of_the_whole_gallery(tmp_path, loaded, cro
     gallery.search(people[0][1])
     Gallery(tmp_path / "g", loaded).add("late", people[0][:4])
     gallery.erase("made-up 0003", "made-up 1500")
-    probes = [people[0][4], crowd["made-up 2499"], crowd["made-up 1024"]]
+    probes = [people[0][:3], crowd["made-up 2499"], crowd["made-up 1024"]]
     listed = gallery.search_many(probes)
     monkeypatch.setattr(gallery_module, "WHOLE", 10**6)
     for found, whole, name in zip(
@@ -142,11 +142,26 @@ import os, sys
 from pathlib import Path
 from faceuq.verifier.gallery_file import writing
 with writing(Path(sys.argv[1]), "") as writer:
-    _, (template,) = writer.at([0])
+    template = bytes.fromhex(sys.argv[2])
     for number in range(30_000):  # more than SQLite keeps in memory
         writer.put(f"made-up {number:04d}", template)
     os.kill(os.getpid(), 9)
 """
+
+
+def kill_a_writer(file, crowd):
+    arguments = [file, crowd["made-up 0000"].to_bytes().hex()]
+    assert subprocess.run([sys.executable, "-c", KILLED_WRITER, *arguments], check=False).returncode == -9
+
+
+def test_a_killed_first_writer_leaves_a_new_gallery_which_has_a_limit(tmp_path, loaded, crowd, monkeypatch):
+    kill_a_writer(tmp_path / "g", crowd)
+    gallery = Gallery(tmp_path / "g", loaded)
+    monkeypatch.setattr(limits, "GALLERY_PEOPLE", 100)
+    with pytest.raises(FaceuqError, match="up to 100"):
+        gallery.add_many(crowd)
+    gallery.add("one", crowd["made-up 0000"])
+    assert gallery.people == ["one"]
 
 
 def test_writers_take_turns_and_a_kill_loses_nothing(tmp_path, loaded, crowd):
@@ -154,7 +169,7 @@ def test_writers_take_turns_and_a_kill_loses_nothing(tmp_path, loaded, crowd):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda name: Gallery(file, loaded).add_many({name: crowd[name]}), list(crowd)[:40]))
     size = file.stat().st_size
-    assert subprocess.run([sys.executable, "-c", KILLED_WRITER, file], check=False).returncode == -9
+    kill_a_writer(file, crowd)
     assert file.stat().st_size > size
     gallery = Gallery(file, loaded)
     assert {name: gallery.template(name) for name in gallery.people} == dict(list(crowd.items())[:40])

@@ -115,9 +115,9 @@ def test_degradations_follow_the_seed_and_differ_between_faces_and_epochs(faces)
 
     def images(workers, seed=0, position=0):
         draws = BalancedBatches(np.arange(10), data.dataset.faces.person[:10], 5, 5, 0, lambda: position)
-        loader = DataLoader(
-            Batches(data.dataset.faces, data.acquirer, [noise], seed), None, sampler=draws, num_workers=workers
-        )
+        batches = Batches(data.dataset.faces, data.acquirer, [noise], seed)
+        context = "fork" if workers else None
+        loader = DataLoader(batches, None, sampler=draws, num_workers=workers, multiprocessing_context=context)
         return torch.cat([batch.images[Crop(size=32)] for batch in loader])
 
     assert torch.equal(images(0), images(2))

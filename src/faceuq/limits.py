@@ -18,6 +18,7 @@ TEXT_BYTES = 2**32  # of a text file, once it is unpacked
 PAIRS = 200_000_000  # listed or made
 GROUPS = 50  # of one attribute
 SET_IMAGES = 5_000  # on one side of a comparison
+GALLERY_PEOPLE = 10_000_000
 SURVEYED_IMAGES = 2_000  # that are used to check or to adapt a verifier; of more, so many are drawn
 
 # The memory that a pair takes at an evaluation's peak depends on how much is measured.

@@ -16,6 +16,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
+from .. import limits
 from .._compute.shortlist import GROUP, Coded, encode
 from ..errors import FaceuqError, existing_file
 from ..io.formats import check_stamp, stamp
@@ -96,6 +97,8 @@ class Writer(Reader):
         slot = self.slot(name)
         if slot is None:
             slot = len(self)
+            if slot >= limits.GALLERY_PEOPLE:
+                raise FaceuqError(f"A gallery holds up to {limits.GALLERY_PEOPLE:,} people. Start another one.")
         self._connection.execute("REPLACE INTO people VALUES (?, ?, ?, ?)", [slot, name_key(name), name, template])
         self._changed_blocks.add(slot // _BLOCK)
 
@@ -133,9 +136,16 @@ def _connected(path: Path) -> Iterator[sqlite3.Connection]:
         raise FaceuqError(f"The gallery {path} cannot be used: {error}.") from error
 
 
+def _is_blank(connection: sqlite3.Connection) -> bool:
+    return connection.execute("SELECT 1 FROM sqlite_schema").fetchone() is None
+
+
 def is_new(path: Path) -> bool:
-    """Whether nothing has been stored there yet."""
-    return not path.exists() or (path.is_file() and path.stat().st_size == 0)
+    """Whether nothing has been stored there yet. A first writer that was killed leaves such a file."""
+    if not path.exists():
+        return True
+    with _connected(path) as connection:
+        return _is_blank(connection)
 
 
 @contextmanager
@@ -154,7 +164,7 @@ def writing(path: Path, verifier: str) -> Iterator[Writer]:
         path.touch(_OWNER_ONLY)
     with _connected(path) as connection:
         connection.execute("BEGIN IMMEDIATE")
-        if is_new(path):
+        if _is_blank(connection):
             for table in _TABLES:
                 connection.execute(table)
             connection.execute(
