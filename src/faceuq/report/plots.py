@@ -12,7 +12,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, NullFormatter
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from ..io.atomic import write_bytes
 from ..records import Array
@@ -96,6 +96,8 @@ def _scale_axes(axes: Axes, chart: Chart) -> None:
             axis.set_minor_formatter(NullFormatter() if high > _WIDE_RANGE * low else FuncFormatter(_percent))
         if name in chart.shares:
             axis.set_major_formatter(FuncFormatter(_percent))
+    if all(line.x.dtype.kind == "i" for line in chart.series):  # such as ranks
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
 def _chart(chart: Chart) -> Figure:
