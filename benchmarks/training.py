@@ -12,6 +12,7 @@ import torch
 from faceuq._compute.kernels import has_bfloat16
 from faceuq.imaging.crops import Crop
 from faceuq.networks.quality import QualityNet
+from faceuq.networks.timm_trunk import timm_preprocessing
 from faceuq.records import Array
 
 from .harness import Inputs, Row
@@ -75,7 +76,7 @@ def _race_to(job: str, pauc: float, theirs: _Progress, ours: _Progress) -> Row:
 
 def _least_seconds_per_step() -> float:
     """For the network that is trained on real faces."""
-    network = QualityNet.new("resnet18", Crop())
+    network = QualityNet("resnet18", timm_preprocessing("resnet18", Crop()))
     images = torch.zeros(2, 112, 112, 3)  # batch norm needs more than one
     flop_per_face = count_flop(lambda: network(images).sum().backward()) / len(images)
     return least_seconds(flop=_BATCH * flop_per_face, bfloat16=has_bfloat16(torch.cuda.is_available()))

@@ -40,6 +40,7 @@ evaluation:
   fmr: 1.0e-3 # of the headline figures
   fmrs: [1.0e-6, 1.0e-5, 1.0e-4, 1.0e-3, 1.0e-2, 1.0e-1]
   refit_fmrs: [] # of the refit tables, beside the headline FMR
+  pauc_limit: 0.2 # the share rejected up to which the pauc is taken
   fpir: 0.01 # of searches: the headline target, and the limit of a verifier's policy
   fpirs: [0.001, 0.01, 0.1]
   nearest: false # report the nearest ROC point, which may exceed the target FMR
@@ -48,6 +49,7 @@ evaluation:
   alphas: [1, 2, 3, 5, 10]
   full_covariance_limit: 1.0e+8 # pairs x features, up to which the full-covariance uncertainty is computed
   pictures: true # show faces in report.html
+  timed: false # measure how long each estimator takes for a face
   published: null
   seed: ${seed}
 

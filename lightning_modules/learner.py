@@ -18,6 +18,7 @@ from faceuq.imaging.batches import FaceBatch
 from faceuq.io.formats import check_stamp, stamp
 from faceuq.io.hashing import short_hash
 from faceuq.metrics.rows import NUMBER, Rows
+from faceuq.networks.freezing import hold_frozen_statistics
 
 _OPTIMIZERS: dict[str, Any] = {"sgd": partial(torch.optim.SGD, momentum=0.9), "adamw": torch.optim.AdamW}
 _LEAST_CYCLE_STEPS = 20
@@ -106,6 +107,7 @@ class Learner(LightningModule):
                 f"Only {len(faces)} of a batch's {len(batch)} images show a usable face. If they are aligned crops,"
                 " pass aligned=true."
             )
+        hold_frozen_statistics(self)
         # Dropout masks then differ between processes, and do not depend on where a run was resumed.
         step = f"{self.seed}/{self.global_step}/{batch_index}/{self.global_rank}"
         with seeded(short_hash(step.encode()), self.device):

@@ -10,6 +10,7 @@ from torch import Tensor
 from faceuq.estimators.teachers import EmbeddedFaces, Teachers
 from faceuq.imaging.batches import FaceBatch
 from faceuq.networks.quality import QualityNet
+from faceuq.networks.timm_trunk import timm_preprocessing
 
 from .learner import Learner
 
@@ -30,11 +31,16 @@ class QualityLearner(Learner):
         pretrained: bool = False,
         optimization: Mapping[str, Any] | None = None,
         seed: int = 0,
+        seen_size: int | None = None,
+        shallow: bool = False,
     ) -> None:
         super().__init__(teachers.embedding_size, optimization, seed)
-        self.save_hyperparameters("backbone", "pretrained", "optimization", "seed", logger=False)
+        self.save_hyperparameters(
+            "backbone", "pretrained", "optimization", "seed", "seen_size", "shallow", logger=False
+        )
         self.teachers = teachers
-        self.network = QualityNet.new(backbone, teachers.crop, pretrained, self.squash)
+        preprocessing = timm_preprocessing(backbone, teachers.crop)
+        self.network = QualityNet(backbone, preprocessing, pretrained, self.squash, seen_size, shallow)
         self.to(memory_format=torch.channels_last)
 
     def objective(self, quality: Tensor, units: Tensor, batch: FaceBatch) -> Tensor:

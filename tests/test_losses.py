@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 
 from faceuq.estimators.teachers import References
-from faceuq.networks.losses import IdentityLoss, loser_takes_all, mated_pairs, set_loss
+from faceuq.networks.losses import loser_takes_all, mated_pairs, set_loss
 
 
 def test_loser_takes_all_is_the_papers_loss_over_a_batchs_mated_pairs():
@@ -23,17 +23,6 @@ def test_tied_outputs_still_have_a_gradient():
     confidence = torch.full((2,), 0.5, requires_grad=True)
     loser_takes_all(confidence, torch.tensor([[0, 1]]), torch.tensor([0.9])).backward()
     assert (confidence.grad < 0).all()
-
-
-def test_arcface_adds_its_margin_to_the_own_angle():
-    torch.manual_seed(0)
-    loss, embeddings, person = (
-        IdentityLoss("arcface", 16, 5, scale=10, margin=0.3),
-        torch.randn(8, 16),
-        torch.arange(8) % 5,
-    )
-    angles = F.cosine_similarity(embeddings[:, None], loss.centres, dim=2).acos() + 0.3 * F.one_hot(person)
-    torch.testing.assert_close(loss(embeddings, person), F.cross_entropy(10 * angles.cos(), person))
 
 
 def test_set_loss_lowers_the_weight_of_a_face_that_misleads():

@@ -123,6 +123,7 @@ def test_every_documented_command_is_understood(words, monkeypatch, tmp_path):
         "cli.search.run",
         "cli.gallery.run",
         "cli.rank.run",
+        "cli.study.run",
         "cli.compare.write_comparison",
     ):
         monkeypatch.setattr(f"faceuq.{target}", lambda *arguments, **_: reached.append(arguments))

@@ -69,7 +69,7 @@ def test_the_classifier_learns_and_its_checkpoint_holds_what_it_exported(tmp_pat
     assert {"val/eer", "train/loss", "train/faces_per_second"} <= set(logged.split(","))
 
 
-@pytest.mark.parametrize("name", ["pcnet", "mnet", "qnet"])
+@pytest.mark.parametrize("name", ["pcnet", "mnet", "qnet", "cr_fiqa", "sdd_fiqa"])
 def test_each_quality_network_beats_random_rejection(tmp_path, train_faces, faces, recognizer, name):
     run(
         "train",
@@ -85,7 +85,7 @@ def test_each_quality_network_beats_random_rejection(tmp_path, train_faces, face
         "data=folders",
         f"data.root={faces}",
         *recognizer,
-        f"{name}={tmp_path / f'{name}.safetensors'}",
+        f"estimators.{name}={tmp_path / f'{name}.safetensors'}",
         "evaluation.fmr=0.1",
     )
     assert results["pauc"][name] < 0.95

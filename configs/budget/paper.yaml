@@ -18,4 +18,14 @@ quality_lr: 0.1
 weight_decay: 1.0e-4
 gradient_clip: 1.0 # without it, squared error diverges at a rate of 0.1
 quality_backbone: resnet18
-classifier: {backbone: resnet34, embedding_size: 512, dropout: 0.4, loss: softmax, scale: 64, margin: 0.5}
+quality_size: null
+quality_shallow: false
+classifier:
+  backbone: resnet34
+  head: pooled
+  frozen_stages: 0
+  embedding_size: 512
+  dropout: 0.4
+  loss: softmax
+  scale: 64
+  margin: null

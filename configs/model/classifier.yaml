@@ -1,11 +1,16 @@
 _target_: faceuq.lightning_modules.FaceClassifier
-backbone: ${budget.classifier.backbone} # any timm model
+# The network. With recognizer=, that one is fine-tuned as it is, and these five are not used.
+backbone: ${budget.classifier.backbone} # any timm model, or iresnet18, 34, 50, 100 or 200
+head: ${budget.classifier.head} # flat or pooled
 pretrained: ${budget.pretrained}
 embedding_size: ${budget.classifier.embedding_size}
 dropout: ${budget.classifier.dropout}
-loss: ${budget.classifier.loss} # softmax or arcface
+
+frozen_stages: ${budget.classifier.frozen_stages} # of a network that starts from trained weights
+fine_tuning: 0.05 # with recognizer=, the learning rate is multiplied by this
+loss: ${budget.classifier.loss} # contrastive, softmax, arcface, cosface, magface or adaface
 scale: ${budget.classifier.scale}
-margin: ${budget.classifier.margin}
+margin: ${budget.classifier.margin} # null: that of the loss's paper
 seed: ${seed}
 optimization:
   optimizer: ${budget.optimizer} # sgd or adamw

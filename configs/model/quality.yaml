@@ -1,4 +1,6 @@
 backbone: ${budget.quality_backbone} # any timm model
+seen_size: ${budget.quality_size} # larger crops are reduced to this many pixels; null: none are
+shallow: ${budget.quality_shallow} # leave out the stages past stride 16
 pretrained: ${budget.pretrained}
 seed: ${seed}
 optimization:

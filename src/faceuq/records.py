@@ -185,6 +185,7 @@ class DataSet:
 
 
 QUALITY_COLUMN = "quality:"  # in front of a quality's name, so that no name that a user chooses is taken
+DESCRIPTION_COLUMN = "description:"
 
 
 @dataclass
@@ -201,6 +202,7 @@ class Measurements:
     thumbnails: Array | None = None  # by which copies of one photograph are known
     variety: Array | None = None  # of the faces in a row that stands for a set; 0 for a single face
     qualities: dict[str, Array] = field(default_factory=dict)
+    descriptions: dict[str, Array] = field(default_factory=dict)  # of each estimator that compares faces itself
 
     def __len__(self) -> int:
         return len(self.status)
@@ -215,6 +217,8 @@ class Measurements:
         columns = {name: values for name, values in vars(self).items() if isinstance(values, np.ndarray)}
         for name, values in self.qualities.items():
             columns[QUALITY_COLUMN + name] = values
+        for name, values in self.descriptions.items():
+            columns[DESCRIPTION_COLUMN + name] = values
         return columns
 
     def take(self, rows: Array | list[int]) -> "Measurements":
@@ -224,13 +228,15 @@ class Measurements:
     @classmethod
     def from_columns(cls, columns: Mapping[str, Array]) -> "Measurements":
         """The reverse of `columns`."""
-        readings, qualities = {}, {}
+        readings, qualities, descriptions = {}, {}, {}
         for name, values in columns.items():
             if name.startswith(QUALITY_COLUMN):
                 qualities[name.removeprefix(QUALITY_COLUMN)] = values
+            elif name.startswith(DESCRIPTION_COLUMN):
+                descriptions[name.removeprefix(DESCRIPTION_COLUMN)] = values
             else:
                 readings[name] = values
-        return cls(**readings, qualities=qualities)
+        return cls(**readings, qualities=qualities, descriptions=descriptions)
 
     @classmethod
     def joined(cls, parts: Sequence["Measurements"]) -> "Measurements":

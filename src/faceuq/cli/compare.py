@@ -8,15 +8,16 @@ from ..io.printing import printable
 from ..report.comparison import compare
 from ..report.terminal import print_table
 
-_PRINTED_TABLES = 2
+_PRINTED_TABLES = ("error_rates", "paper_pauc", "paper_decision_risk")
 
 
 def write_comparison(evaluations: Sequence[Path], folder: Path, overwrite: bool, option: str) -> None:
-    """Compare these folders, and print the first tables. `option` is how the user would ask to overwrite."""
+    """Compare these folders, and print the main tables. `option` is how the user would ask to overwrite."""
     comparison = compare(evaluations)
     report = comparison.save(folder, overwrite, option=option)
-    for table in list(comparison.tables.values())[:_PRINTED_TABLES]:
-        print_table(table)
+    for name in _PRINTED_TABLES:
+        if name in comparison.tables:
+            print_table(comparison.tables[name])
     print(f"\nReport: {printable(str(report))}")
 
 

@@ -9,7 +9,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from ..workflows.options import is_path_option, names_a_quality_file
 
 _SWEEP_FLAGS = frozenset(["-m", "--multirun"])
-_TEXT = re.compile(r"^(label|wandb\.(name|project|entity))$")
+_TEXT = re.compile(r"^(label|data\.name|wandb\.(name|project|entity))$")
 
 
 def _escape_quote(found: re.Match[str]) -> str:
@@ -52,7 +52,8 @@ def _override(argument: str, sweeping: bool) -> str:
     return f"{key}={','.join(quote(os.path.expanduser(path)) for path in paths)}"
 
 
-def _is_override(argument: str) -> bool:
+def is_override(argument: str) -> bool:
+    """Whether an argument sets an option, and is no flag."""
     return bool(re.match(r"~[\w./@]+$|[+~]*[\w./@]+=", argument))
 
 
@@ -65,8 +66,8 @@ def _for_swept_groups(overrides: list[str]) -> list[str]:
 def prepare(arguments: list[str]) -> list[str]:
     """Quote paths, and put flags first, since Lightning appends overrides when it starts more processes."""
     sweeping = not _SWEEP_FLAGS.isdisjoint(arguments)
-    overrides = [_override(argument, sweeping) for argument in arguments if _is_override(argument)]
-    flags = [argument for argument in arguments if not _is_override(argument)]
+    overrides = [_override(argument, sweeping) for argument in arguments if is_override(argument)]
+    flags = [argument for argument in arguments if not is_override(argument)]
     return flags + (_for_swept_groups(overrides) if sweeping else overrides)
 
 
@@ -76,7 +77,7 @@ def commands(arguments: list[str]) -> list[list[str]]:
     shows_options = any(each.partition("=")[0] in ("--cfg", "-c") for each in arguments)
     if _SWEEP_FLAGS.isdisjoint(arguments) or not shows_options:
         return [prepared]
-    flags = [each for each in prepared if not _is_override(each) and each not in _SWEEP_FLAGS]
-    overrides = OverridesParser.create().parse_overrides(list(filter(_is_override, prepared)))
+    flags = [each for each in prepared if not is_override(each) and each not in _SWEEP_FLAGS]
+    overrides = OverridesParser.create().parse_overrides(list(filter(is_override, prepared)))
     (jobs,) = BasicSweeper.split_arguments(overrides, max_batch_size=None)
     return [[*flags, *job] for job in jobs]

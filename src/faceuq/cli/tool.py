@@ -114,6 +114,16 @@ def _compare(command: ArgumentParser) -> None:
     _add_overwrite(command)
 
 
+def _study(command: ArgumentParser) -> None:
+    named: dict[str, Any] = {"action": "append", "nargs": "+", "required": True, "metavar": ("NAME", "OPTION")}
+    command.add_argument("--recognizer", **named, help="a name, and the options of evaluate.py that go with it")
+    command.add_argument("--data", **named, help="likewise for a data set; give both flags as often as needed")
+    command.add_argument("--all", action="extend", nargs="+", default=[], metavar="OPTION", help="for every evaluation")
+    command.add_argument("--config-dir", **_FOLDER, help="with the YAML files of your own plug-ins")
+    command.add_argument("--output", **_FOLDER, required=True)
+    _add_overwrite(command)
+
+
 def _cache(command: ArgumentParser) -> None:
     command.add_argument("--clear", action="store_true", help="remove every cached embedding, quality and index")
 
@@ -131,6 +141,7 @@ def _parser() -> ArgumentParser:
     _gallery(commands.add_parser("gallery", help="list a gallery's people or its duplicates, or erase people"))
     _rank(commands.add_parser("rank", help="sort a folder's faces by quality, best first"))
     _compare(commands.add_parser("compare", help="put several evaluations in one report, with LaTeX tables"))
+    _study(commands.add_parser("study", help="evaluate recognisers on data sets, for a paper's tables and figures"))
     _cache(commands.add_parser("cache", help="show how much is cached about faces, or remove it"))
     return parser
 

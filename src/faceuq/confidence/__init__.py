@@ -3,5 +3,7 @@
 from .base import Confidence, Decisions
 from .calibrated import Calibrated
 from .huber import Intuitive, Propagated
+from .pic_score import PICScore
+from .qmagface import QMagFace
 
-__all__ = ["Calibrated", "Confidence", "Decisions", "Intuitive", "Propagated"]
+__all__ = ["Calibrated", "Confidence", "Decisions", "Intuitive", "PICScore", "Propagated", "QMagFace"]

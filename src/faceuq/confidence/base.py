@@ -16,6 +16,7 @@ class Decisions:
         self.matched = pairs.scores >= threshold
         self.uncertainty = pairs.uncertainties.get(SCORE_UNCERTAINTY)  # None without images, and for sets
         self.judgement = pairs.judgement  # None without a verifier
+        self.recognizer = pairs.recognizer  # its fingerprint; None without images
         self._pairs = pairs
 
     def qualities(self, estimator: str) -> tuple[Tensor, Tensor]:

@@ -9,11 +9,9 @@ from .._compute.inference import frozen
 from .._compute.precision import precision
 from ..errors import StrPath
 from ..imaging.copies import thumbnail
-from ..networks.checkpoints import load_recognizer
 from ..networks.quality import QualityNet
-from .base import Estimator
+from .base import Comparator, Estimator
 from .observation import Observation
-from .observer import Observer
 
 
 class Stateless(Estimator):
@@ -39,6 +37,24 @@ class Reading(Estimator):
     def fingerprint(self) -> str:
         """The name of what is read."""
         return self.attribute
+
+
+class Description(Estimator):
+    """What a comparator keeps of each face."""
+
+    def __init__(self, comparator: Comparator) -> None:
+        super().__init__()
+        self.comparator = comparator
+        self.crop = comparator.crop
+
+    def forward(self, faces: Observation) -> Tensor:
+        """A row for each face."""
+        return self.comparator.describe(faces)
+
+    def fingerprint(self) -> str | None:
+        """The comparator's, with its class."""
+        own = self.comparator.fingerprint()
+        return own and f"{type(self.comparator)} {own}"
 
 
 class Thumbnail(Stateless):
@@ -99,21 +115,3 @@ class LearnedQuality(Estimator):
     def fingerprint(self) -> str:
         """That of the network's weights."""
         return self._fingerprint
-
-
-class MagFaceQuality(Estimator):
-    """MagFace's quality, for any other recogniser (Huber et al., Figure 4)."""
-
-    def __init__(self, weights: StrPath) -> None:
-        super().__init__()
-        self.observer = Observer(load_recognizer("magface", weights))
-        self.crop = self.observer.crop
-
-    def forward(self, faces: Observation) -> Tensor:
-        """The length of MagFace's own embedding of each face."""
-        crop = self.observer.crop
-        return Observation(self.observer, {crop: faces.images(crop)}).embeddings.norm(dim=1)
-
-    def fingerprint(self) -> str:
-        """That of MagFace's weights."""
-        return self.observer.fingerprint()

@@ -13,9 +13,9 @@ from .._compute.precision import precision
 from ..errors import FaceuqError
 from ..imaging.batches import FaceBatch
 from ..imaging.crops import Crop
-from ..records import QUALITY_COLUMN, Array, Measurements, Status, is_acquired, present
-from .base import Estimator
-from .builtin import Reading, Thumbnail
+from ..records import DESCRIPTION_COLUMN, QUALITY_COLUMN, Array, Measurements, Status, is_acquired, present
+from .base import Comparator, Estimator
+from .builtin import Description, Reading, Thumbnail
 from .observation import Observation
 from .observer import Observer
 
@@ -37,6 +37,8 @@ class Measurer(nn.Module):
         for name, estimator in (qualities or {}).items():
             self._check(name, estimator)
             self.estimators[QUALITY_COLUMN + name] = estimator
+            if isinstance(estimator, Comparator):
+                self.estimators[DESCRIPTION_COLUMN + name] = Description(estimator)
         if describer is not None:
             self.estimators["descriptors"] = describer
             self.estimators["thumbnails"] = Thumbnail()
@@ -45,8 +47,8 @@ class Measurer(nn.Module):
     def _check(self, name: str, estimator: object) -> None:
         if not isinstance(estimator, Estimator):
             raise FaceuqError(f"estimators.{name} must be a subclass of faceuq.estimators.Estimator.")
-        if estimator.needs_gradients and self.observer and not self.observer.recognizer.trunk.has_gradients:
-            raise FaceuqError(f"The estimator {name} needs gradients, which an ONNX recogniser does not give.")
+        if self.observer:
+            estimator.check(self.observer.recognizer)
 
     @property
     def crops(self) -> list[Crop]:

@@ -12,6 +12,8 @@ from ..metrics.functional.operating_points import ScoreDistributions
 from .shapes import Line
 from .study import Study
 
+COSINE = "cosine"  # the name of the usual score, beside others
+
 _DET_POINTS_PER_DECADE = 25
 _HISTOGRAM_BINS = 80
 _PAST_THE_HIGHEST = 1e-6  # of the scores' range, so that the highest falls in the last bin
@@ -52,7 +54,7 @@ class ErrorRates:
 
 @dataclass(frozen=True)
 class Pooling:
-    """How well one way of pooling sets does."""
+    """How well one way of pooling sets, or of comparing faces, does."""
 
     tar: dict[float, float]  # by FAR
     roc: Line
@@ -109,10 +111,20 @@ def analyse_error_rates(study: Study) -> ErrorRates:
 
 def analyse_poolings(study: Study) -> dict[str, Pooling]:
     """Xie et al., Table 2 and Figure 6. Empty unless the pairs are of sets."""
+    return _rated(study, study.pairs.poolings)
+
+
+def analyse_comparisons(study: Study) -> dict[str, Pooling]:
+    """The cosine beside the scores of the estimators that compare faces themselves. Empty if there are none."""
+    pairs = study.pairs
+    return _rated(study, {COSINE: pairs.scores, **pairs.other_scores}) if pairs.other_scores else {}
+
+
+def _rated(study: Study, scorings: dict[str, Tensor]) -> dict[str, Pooling]:
     mated, settings = study.pairs.mated, study.settings
     targets = [far for far in sorted({study.fmr, *settings.fmrs}) if study.classes.resolves(far)]
     poolings = {}
-    for name, scores in study.pairs.poolings.items():
+    for name, scores in scorings.items():
         classes = ScoreDistributions(scores, mated)
         tar = {}
         for far in targets:

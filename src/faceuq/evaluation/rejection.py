@@ -1,5 +1,6 @@
 """Whether rejecting pairs by quality or score uncertainty removes errors."""
 
+import math
 from dataclasses import dataclass
 
 import torch
@@ -7,7 +8,7 @@ from torch import Tensor
 
 from .._compute.kernels import select
 from ..metrics.contests import QualityComparison
-from ..metrics.functional.contest import GRID, Contest
+from ..metrics.functional.contest import Contest, extent_for, grid_for
 from ..metrics.functional.reject import RejectCurve
 from ..metrics.rejection import ErrorVsRejectCurve, TARAfterRejection
 from .shapes import Line
@@ -36,6 +37,8 @@ class RefitCurve:
 
     fnmr: Line
     tar: dict[float, float | None]  # at each of `TABLE_SHARES`; None where too few non-mated pairs remain
+    area: float | None  # up to the pauc's limit; None if the curve ends before it
+    pauc: float | None  # that area as a share of what no rejection gives
 
 
 @dataclass(frozen=True)
@@ -57,10 +60,10 @@ def _mean_scores(scores: Tensor, quality: Tensor) -> Line:
 
 def analyse_rejection(study: Study) -> Rejection | None:
     """None without an estimator, or where no mated pair is missed."""
-    pairs, threshold = study.pairs, study.point.threshold
+    pairs, threshold, limit = study.pairs, study.point.threshold, study.settings.pauc_limit
     if not pairs.estimators or not study.point.fnmr:
         return None
-    fmr_curve = ErrorVsRejectCurve(threshold=threshold, error="fmr", shares=GRID)
+    fmr_curve = ErrorVsRejectCurve(threshold=threshold, error="fmr", shares=grid_for(limit))
     fmr, mated_qualities = {}, {}
     for name in pairs.estimators:
         quality = pairs.quality(name)
@@ -70,7 +73,7 @@ def analyse_rejection(study: Study) -> Rejection | None:
     # With the threshold given, the mated pairs are all that the comparison needs.
     scores = select(pairs.scores, pairs.mated)
     all_mated = torch.ones_like(scores, dtype=torch.bool)
-    comparison = QualityComparison(pairs.estimators, threshold=threshold, seed=study.settings.seed)
+    comparison = QualityComparison(pairs.estimators, threshold=threshold, seed=study.settings.seed, limit=limit)
     contest = comparison.result_for(scores, all_mated, mated_qualities, study.people_of(pairs.mated))
     mated_scores = {name: _mean_scores(scores, quality) for name, quality in mated_qualities.items()}
     return Rejection(contest, fmr, mated_scores)
@@ -83,6 +86,16 @@ def _refit(study: Study, metric: TARAfterRejection, estimator: str) -> dict[floa
 
 def _tar_at(curve: RejectCurve, share: float) -> float | None:
     return 1 - float(curve.at(share)) if share <= curve.extent else None
+
+
+def _summary(curve: RejectCurve, limit: float) -> RefitCurve:
+    reaches_limit = limit <= curve.extent
+    return RefitCurve(
+        fnmr=Line.of(curve.rejected, curve.error),
+        tar={share: _tar_at(curve, share) for share in TABLE_SHARES},
+        area=curve.pauc(limit) if reaches_limit else None,
+        pauc=curve.relative_pauc(limit) if reaches_limit and curve.error[0] > 0 else None,
+    )
 
 
 def _rocs_after_rejection(study: Study, estimator: str) -> dict[float, Line]:
@@ -103,12 +116,13 @@ def analyse_refit(study: Study) -> Refit | None:
     targets = dict.fromkeys([study.fmr, *study.settings.refit_fmrs])
     fars = [far for far in targets if study.classes.resolves(far)]
     curves: dict[float, dict[str, RefitCurve]] = {far: {} for far in fars}
+    limit = study.settings.pauc_limit
+    shares = [percent / 100 for percent in range(math.ceil(100 * extent_for(limit)) + 1)]
     mean_fnmr = {}
     for name in estimators:
-        by_far = _refit(study, TARAfterRejection(fars), name)
+        by_far = _refit(study, TARAfterRejection(fars, shares), name)
         mean_fnmr[name] = float(by_far[study.fmr].error.mean())
         for far, curve in by_far.items():
-            tar = {share: _tar_at(curve, share) for share in TABLE_SHARES}
-            curves[far][name] = RefitCurve(Line.of(curve.rejected, curve.error), tar)
+            curves[far][name] = _summary(curve, limit)
     best = min(estimators, key=mean_fnmr.__getitem__)
     return Refit(curves, best, _rocs_after_rejection(study, best))

@@ -6,7 +6,7 @@ from ..records import Array
 from .calibration import Calibration, PolicyOutcomes, analyse_calibration, analyse_policy
 from .counts import Counts, analyse_counts
 from .decisions import AlphaTrial, Confidences, analyse_alphas, analyse_confidences
-from .error_rates import ErrorRates, Pooling, analyse_error_rates, analyse_poolings
+from .error_rates import ErrorRates, Pooling, analyse_comparisons, analyse_error_rates, analyse_poolings
 from .examples import Example, choose_examples
 from .groups import Groups, analyse_groups
 from .rejection import Refit, Rejection, analyse_refit, analyse_rejection
@@ -24,6 +24,7 @@ class Results:
     counts: Counts
     error_rates: ErrorRates
     poolings: dict[str, Pooling]
+    comparisons: dict[str, Pooling]
     rejection: Rejection | None
     refit: Refit | None
     confidences: Confidences | None
@@ -33,6 +34,7 @@ class Results:
     groups: Groups | None
     examples: list[Example]
     search: Search | None
+    seconds: dict[str, float]  # that each estimator takes for a face, if they were timed
 
     @property
     def fmr(self) -> float:
@@ -40,7 +42,7 @@ class Results:
         return self.error_rates.headline.target_fmr
 
 
-def analyse(study: Study, faces: int, status: Array | None, with_examples: bool) -> Results:
+def analyse(study: Study, faces: int, status: Array | None, with_examples: bool, seconds: dict[str, float]) -> Results:
     """`status` says how each of the faces was acquired, unless the data is a score file."""
     return Results(
         settings=study.settings,
@@ -48,6 +50,7 @@ def analyse(study: Study, faces: int, status: Array | None, with_examples: bool)
         counts=analyse_counts(study, faces, status),
         error_rates=analyse_error_rates(study),
         poolings=analyse_poolings(study),
+        comparisons=analyse_comparisons(study),
         rejection=analyse_rejection(study),
         refit=analyse_refit(study),
         confidences=analyse_confidences(study),
@@ -57,4 +60,5 @@ def analyse(study: Study, faces: int, status: Array | None, with_examples: bool)
         groups=analyse_groups(study),
         examples=choose_examples(study) if with_examples else [],
         search=analyse_search(study),
+        seconds=seconds,
     )

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from .._compute.arrays import as_tensor
 from ..metrics.functional.calibration import Reliability
-from ..metrics.functional.contest import EXTENT, Contest, compare_rankings
+from ..metrics.functional.contest import Contest, compare_rankings, extent_for
 from ..metrics.functional.intervals import Interval, SharedPeople, interval_around
 from ..metrics.functional.operating_points import allowed_false_matches
 from ..metrics.functional.reject import oracle_risk
@@ -132,8 +132,9 @@ def _rejection(study: Study, fpir: float, tally: _Tally) -> Contest | None:
         qualities[name] = as_tensor(np.nan_to_num(values[probes], nan=-np.inf))
     if not qualities or not wrong.any():
         return None
-    oracle = oracle_risk(int(wrong.sum()), len(wrong), EXTENT)
-    return compare_rankings(wrong, qualities, oracle, tally.people(mated=True), study.settings.seed)
+    limit = study.settings.pauc_limit
+    oracle = oracle_risk(int(wrong.sum()), len(wrong), extent_for(limit))
+    return compare_rankings(wrong, qualities, oracle, tally.people(mated=True), study.settings.seed, limit)
 
 
 def analyse_search(study: Study) -> Search | None:

@@ -18,7 +18,8 @@ HEADER_KEY = "faceuq"  # in a safetensors file's metadata
 # The version in which each kind of file is written. All earlier ones are read too.
 VERSIONS = {
     "recognizer": 1,
-    "quality": 1,
+    "quality": 2,
+    "pfe": 1,
     "probe": 2,
     "calibrator": 2,
     "spread": 1,
@@ -109,3 +110,9 @@ def load_weights(path: StrPath, kind: str) -> tuple[dict[str, Any], dict[str, "T
     """The description and the tensors of a file that `save_weights` wrote as this kind."""
     header, state = read_safetensors(existing_file(path, "weights file"))
     return check_stamp(header, kind, path), state
+
+
+def is_of_kind(path: StrPath, kind: str) -> bool:
+    """Whether `save_weights` wrote this file as this kind."""
+    header, _ = read_safetensors(existing_file(path, "weights file"))
+    return isinstance(header, dict) and header.get("format") == stamp(kind)["format"]

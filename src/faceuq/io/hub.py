@@ -48,3 +48,8 @@ SFACE = HubFile(
     name="face_recognition_sface_2021dec.onnx",
     sha256="0ba9fbfa01b5270c96627c4ef784da859931e02f04419c829e83484087c34e79",
 )
+EDIFFIQA = HubFile(
+    repository="opencv/face_image_quality_assessment_ediffiqa",
+    name="ediffiqa_tiny_jun2024.onnx",
+    sha256="9426c899cc0f01665240cb7d9e7f98e18e24e456c178326c771a43da289bfc6a",
+)

@@ -7,10 +7,10 @@ from torch import Tensor
 
 from .._compute.arrays import Values
 from .._compute.kernels import count, select
-from ..errors import FaceuqError
-from .functional.contest import EXTENT, GRID, Contest, compare_rankings
+from ..errors import FaceuqError, check_rate
+from .functional.contest import Contest, compare_rankings, extent_for
 from .functional.inputs import labelled, per_pair
-from .functional.reject import fixed_curve, oracle_risk
+from .functional.reject import LIMIT, fixed_curve, oracle_risk
 from .plotting import plot_lines
 from .rows import NUMBER, PairMetric
 
@@ -21,9 +21,19 @@ class _Comparison(PairMetric[Contest]):
     _axes: tuple[str, str]
 
     def __init__(
-        self, names: Sequence[str], fmr: float = 1e-3, threshold: float | None = None, seed: int = 0, **options: Any
+        self,
+        names: Sequence[str],
+        fmr: float = 1e-3,
+        threshold: float | None = None,
+        seed: int = 0,
+        limit: float = LIMIT,
+        **options: Any,
     ) -> None:
-        """Pairs are decided at `threshold`, or else at the one for `fmr`. `seed` is that of the bootstrap."""
+        """Pairs are decided at `threshold`, or else at the one for `fmr`. `seed` is that of the bootstrap.
+
+        The areas are taken up to the share `limit` of rejected pairs.
+        """
+        check_rate("limit", limit)
         if isinstance(names, str) or not names or {"random", "oracle"} & set(names):
             raise FaceuqError("names must be a list of one or more names, other than 'random' and 'oracle'.")
         rankings = {self._column(name): NUMBER for name in names}
@@ -32,6 +42,7 @@ class _Comparison(PairMetric[Contest]):
         self.fmr = fmr
         self.threshold = threshold
         self.seed = seed
+        self.limit = limit
 
     @classmethod
     def _column(cls, name: str) -> str:
@@ -65,7 +76,7 @@ class _Comparison(PairMetric[Contest]):
             return self._plot(val, ax)
         contest = self.result()
         curves = contest.curves | {"oracle": contest.oracle_curve}
-        return plot_lines({name: (GRID, errors) for name, errors in curves.items()}, *self._axes, ax)
+        return plot_lines({name: (contest.shares, errors) for name, errors in curves.items()}, *self._axes, ax)
 
 
 class ConfidenceComparison(_Comparison):
@@ -87,8 +98,8 @@ class ConfidenceComparison(_Comparison):
 
     def _analyse(self, rows: Mapping[str, Tensor]) -> Contest:
         scores, _, wrong = self._decide(rows)
-        oracle = oracle_risk(count(wrong), len(wrong), EXTENT)
-        return compare_rankings(wrong, self._rankings(rows, scores), oracle, rows.get("people"), self.seed)
+        oracle = oracle_risk(count(wrong), len(wrong), extent_for(self.limit))
+        return compare_rankings(wrong, self._rankings(rows, scores), oracle, rows.get("people"), self.seed, self.limit)
 
 
 class QualityComparison(_Comparison):
@@ -111,7 +122,7 @@ class QualityComparison(_Comparison):
     def _analyse(self, rows: Mapping[str, Tensor]) -> Contest:
         scores, mated, wrong = self._decide(rows)
         missed = select(wrong, mated)
-        oracle = fixed_curve(missed, select(scores, mated), EXTENT)
+        oracle = fixed_curve(missed, select(scores, mated), extent_for(self.limit))
         qualities = {name: select(values, mated) for name, values in self._rankings(rows, scores).items()}
         people = select(rows["people"], mated) if "people" in rows else None
-        return compare_rankings(missed, qualities, oracle, people, self.seed)
+        return compare_rankings(missed, qualities, oracle, people, self.seed, self.limit)

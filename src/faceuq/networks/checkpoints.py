@@ -1,8 +1,6 @@
 """Loading a recogniser by name and file. A file that does not fit is refused, with the name that does."""
 
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
 from .._compute.randomness import undisturbed
 from ..errors import FaceuqError, StrPath, check_choice
@@ -11,15 +9,13 @@ from .families.base import Family, Request
 from .families.onnx_models import Onnx
 from .families.registry import GENERAL, PUBLISHED, check_can_be_stored
 from .families.timm_models import Timm
-from .preprocessing import LEAST_STD, per_channel
+from .preprocessing import Scale, input_overrides
 from .recognizer import Recognizer
 from .stored import PluginError
 from .weights_files import find_weights, read_state, written_by_faceuq
 
 _FAMILIES = GENERAL | PUBLISHED
 NAMES = ("trained", *_FAMILIES)
-
-Scale = float | Sequence[float] | None
 
 
 def load_recognizer(
@@ -43,7 +39,7 @@ def load_recognizer(
         family = _FAMILIES.get(name)
     else:
         check_can_be_stored(family)
-    request = Request(name, weights, backbone, size, _input_overrides(bgr, mean, std))
+    request = Request(name, weights, backbone, size, input_overrides("recognizer", bgr, mean, std))
 
     with undisturbed():
         recognizer = _load_trained(request) if family is None else _load(family.configured(request), request)
@@ -52,24 +48,6 @@ def load_recognizer(
     recognizer.name = name
     recognizer.stated = frozenset(request.overrides)
     return recognizer.fed(replace(recognizer.blueprint.preprocessing, **request.overrides))
-
-
-def _input_overrides(bgr: bool | None, mean: Scale, std: Scale) -> dict[str, Any]:
-    """The fields of the recogniser's `Preprocessing` that the user has set."""
-    check_choice("recognizer.bgr", bgr, (None, True, False))
-    overrides: dict[str, Any] = {}
-    if bgr is not None:
-        overrides["bgr"] = bgr
-    if mean is not None:
-        overrides["mean"] = per_channel("recognizer.mean", mean)
-    if std is not None:
-        overrides["std"] = per_channel("recognizer.std", std)
-        if min(overrides["std"]) < LEAST_STD:
-            raise FaceuqError(
-                f"recognizer.std={std} is too small, and would crowd all scores near 1. The scaling (x - mean) / std"
-                " is of values from 0 to 255: multiply both by 255, as in recognizer.mean=127.5 recognizer.std=127.5."
-            )
-    return overrides
 
 
 def _load_trained(request: Request) -> Recognizer:

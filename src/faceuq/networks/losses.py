@@ -1,39 +1,10 @@
-"""Training objectives."""
+"""The objectives of quality networks."""
 
 import math
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
-
-from ..errors import check_choice
-
-_CENTRE_STD = 0.01  # of the initial centres, as in InsightFace
-_COSINE_LIMIT = 1 - 1e-6  # the arc cosine's slope is infinite at -1 and 1
-
-
-class IdentityLoss(nn.Module):
-    """Softmax over people, plain or with ArcFace's additive angular margin (Deng et al. 2019, Eq. 3)."""
-
-    def __init__(self, kind: str, embedding_size: int, people: int, scale: float = 64.0, margin: float = 0.5) -> None:
-        super().__init__()
-        check_choice("model.loss", kind, ("softmax", "arcface"))
-        self.kind = kind
-        self.scale = scale
-        self.margin = margin
-        self.centres = nn.Parameter(_CENTRE_STD * torch.randn(people, embedding_size))
-
-    def forward(self, embeddings: Tensor, person: Tensor) -> Tensor:
-        """The mean cross-entropy of telling, from each embedding, the number of its person."""
-        if self.kind == "softmax":
-            return F.cross_entropy(F.linear(embeddings, self.centres), person)
-        cosines = F.linear(F.normalize(embeddings), F.normalize(self.centres)).float()
-        own = cosines.gather(1, person[:, None]).clamp(-_COSINE_LIMIT, _COSINE_LIMIT)
-        angle = own.acos() + self.margin
-        # Past pi the cosine would rise again, so the penalty continues as a constant.
-        penalised = torch.where(angle < math.pi, angle.cos(), own - self.margin * math.sin(self.margin))
-        logits = self.scale * cosines.scatter(1, person[:, None], penalised)
-        return F.cross_entropy(logits, person)
+from torch import Tensor
 
 
 def mated_pairs(person: Tensor, photo: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Reading a recogniser out of an ONNX file: its input scaling, its stages, and its last linear layer."""
+"""Reading an ONNX file: its input scaling, and a recogniser's stages and last linear layer."""
 
 import logging
 from dataclasses import replace
@@ -62,6 +62,14 @@ def read_onnx(path: Path, size: int | None, overrides: dict[str, Any]) -> tuple[
     return preprocessing, embedding_size, head | {"trunk.graph": torch.frombuffer(trunk, dtype=torch.uint8)}
 
 
+def read_whole(path: Path, size: int | None, overrides: dict[str, Any]) -> tuple[Preprocessing, bytes]:
+    """The input of any model that takes one image, and its graph with its first output alone."""
+    model, whole = _open(path)
+    preprocessing = _preprocessing(Graph(model), whole, _crop(whole, size, path), overrides, path)
+    _embed(model, whole, preprocessing.trial_input(), path)
+    return preprocessing, with_first_output(model)
+
+
 def _open(path: Path) -> tuple[onnx.ModelProto, Session]:
     """The model, and a session that gives its first output."""
     try:
@@ -83,7 +91,7 @@ def _crop(session: Session, size: int | None, path: Path) -> Crop:
         return Crop(size=size) if size else Crop()
     if height != width or size not in (None, height):
         raise FaceuqError(
-            f"{path} takes {width} x {height} images. A square input is needed, and recognizer.size must match it."
+            f"{path} takes {width} x {height} images. A square input is needed, and the option size must match it."
         )
     return Crop(size=height)
 
@@ -100,7 +108,7 @@ def _preprocessing(graph: Graph, session: Session, crop: Crop, overrides: dict[s
     if rescales and not is_stated:
         raise FaceuqError(
             f"{path} rescales its input, but not from 0 to 255. State what it expects, such as "
-            "recognizer.mean=0 recognizer.std=255 for values from 0 to 1."
+            "mean=0 and std=255 (as in recognizer.std=255) for values from 0 to 1."
         )
     return replace(Preprocessing(crop), **overrides)
 
@@ -118,7 +126,7 @@ def _embed(model: onnx.ModelProto, whole: Session, pixels: Tensor, path: Path) -
         output = _try_to_run(Session(with_first_output(model)), pixels)
         if output is not None:
             return output
-    raise FaceuqError(f"ONNX Runtime cannot run {path} on images of {pixels.shape[-1]} pixels. Check recognizer.size.")
+    raise FaceuqError(f"ONNX Runtime cannot run {path} on images of {pixels.shape[-1]} pixels. Check the option size.")
 
 
 def _try_to_run(session: Session, pixels: Tensor) -> Tensor | None:

@@ -8,11 +8,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..errors import FaceuqError
+from ..errors import FaceuqError, check_choice
 from ..imaging.crops import Crop
 
 LEAST_STD = 1  # a smaller one was meant for values from 0 to 1
 _TRIAL_IMAGES = 3  # an odd number, which shows up a network that fixes its batch size
+
+Scale = float | Sequence[float] | None  # a mean or std as the user gives it
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,24 @@ def per_channel(option: str, value: float | Sequence[float]) -> tuple[float, ...
         return tuple(np.broadcast_to(np.asarray(value, float), 3).tolist())
     except ValueError:
         raise FaceuqError(f"{option} must be one number or three, not {value!r}.") from None
+
+
+def input_overrides(group: str, bgr: bool | None, mean: Scale, std: Scale) -> dict[str, Any]:
+    """The fields of `Preprocessing` that the user has set, by the options of this group."""
+    check_choice(f"{group}.bgr", bgr, (None, True, False))
+    overrides: dict[str, Any] = {}
+    if bgr is not None:
+        overrides["bgr"] = bgr
+    if mean is not None:
+        overrides["mean"] = per_channel(f"{group}.mean", mean)
+    if std is not None:
+        overrides["std"] = per_channel(f"{group}.std", std)
+        if min(overrides["std"]) < LEAST_STD:
+            raise FaceuqError(
+                f"{group}.std={std} is too small, and would crowd all scores near 1. The scaling (x - mean) / std"
+                f" is of values from 0 to 255: multiply both by 255, as in {group}.mean=127.5 {group}.std=127.5."
+            )
+    return overrides
 
 
 def _as_text(values: tuple[float, ...]) -> str:

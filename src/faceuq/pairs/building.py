@@ -20,6 +20,8 @@ from .protocols import different_photographs
 from .table import Failed, PairTable, per_side
 
 SCORE_UNCERTAINTY = "score_uncertainty"
+FULL_COVARIANCE = "score_uncertainty_full"
+DEPEND_ON_THE_SCORE = (FULL_COVARIANCE,)  # a fixed threshold flatters these, so the refitted curve judges them
 
 _LEAST_WEIGHT = 1e-4  # of the mean weight: none can be negative, and a set of worthless faces still needs a mean
 _TINY = 1e-30  # for when all weights are zero

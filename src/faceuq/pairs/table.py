@@ -45,6 +45,8 @@ class PairTable:
     groups: dict[str, pa.Array] = field(default_factory=dict)  # attributes of the pairs themselves
     uncertainties: dict[str, Tensor] = field(default_factory=dict)
     poolings: dict[str, Tensor] = field(default_factory=dict)  # the scores under each way of pooling sets
+    other_scores: dict[str, Tensor] = field(default_factory=dict)  # by estimators that compare faces themselves
+    recognizer: str | None = None  # the fingerprint of the one that made the scores
     judgement: Judgement | None = None
     failed: Failed = field(default_factory=Failed)
     notes: tuple[str, ...] = ()  # on pairs that were left out or repeat

@@ -104,7 +104,8 @@ def run_evaluation(request: EvaluationRequest, runner: Runner) -> Evaluation | N
         picture = partial(scored.data.picture, faces)
 
     study = Study(pairs, request.settings, {BASELINE: Intuitive(), **request.confidences})
-    results = analyse(study, len(faces), scored.status, with_examples=bool(picture) and dataset.templates is None)
+    with_examples = bool(picture) and dataset.templates is None
+    results = analyse(study, len(faces), scored.status, with_examples, scored.seconds)
     subject = Subject(scored.data.name, request.label, scored.about, (*dataset.notes, *pairs.notes), dataset.edition)
     return Evaluation(subject, results, study, faces, scored.status, picture)
 

@@ -6,8 +6,9 @@ from os import PathLike
 
 from ..confidence import Confidence
 from ..errors import FaceuqError, StrPath
-from ..estimators import Dropout, Estimator, LearnedQuality
+from ..estimators import PFE, Dropout, Estimator, LearnedQuality
 from ..evaluation.settings import Settings
+from ..io.formats import is_of_kind
 from ..networks.recognizer import Recognizer
 from ..records import DataSet
 from ..verifier.verifier import Verifier
@@ -34,10 +35,11 @@ class EvaluationRequest:
 
 def named_estimators(entries: Mapping[str, Estimator | StrPath | None]) -> dict[str, Estimator]:
     """A path stands for the quality network in that file, and None for nothing. The networks come last."""
-    estimators, networks = {}, {}
+    estimators: dict[str, Estimator] = {}
+    networks: dict[str, Estimator] = {}
     for name, entry in entries.items():
         if isinstance(entry, str | PathLike):
-            networks[name] = LearnedQuality(entry)
+            networks[name] = PFE(entry) if is_of_kind(entry, "pfe") else LearnedQuality(entry)
         elif entry is not None:
             estimators[name] = entry
     return estimators | networks

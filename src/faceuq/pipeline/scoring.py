@@ -8,12 +8,13 @@ import torch
 
 from .._compute.arrays import as_tensor
 from ..errors import FaceuqError
-from ..estimators import Estimator, Observer
+from ..estimators import Comparator, Estimator, Observer
 from ..estimators.builtin import InverseVariance
 from ..estimators.covariance import correlated_uncertainty
 from ..estimators.measuring import Measurer, embedding_norms, without_unusable
 from ..metrics.functional.inputs import check_both_classes
-from ..pairs.building import SCORE_UNCERTAINTY, compare_faces, from_faces, from_scores, from_sets
+from ..pairs.building import FULL_COVARIANCE, SCORE_UNCERTAINTY, compare_faces, from_faces, from_scores, from_sets
+from ..pairs.comparators import own_scores
 from ..pairs.protocols import only_paired
 from ..pairs.table import PairTable
 from ..records import Array, DataSet, Faces, Measurements, Status, present
@@ -28,13 +29,12 @@ from .measuring import measure_faces
 from .request import EvaluationRequest
 from .runner import Runner
 from .searching import with_searches
-
-FULL_COVARIANCE = "score_uncertainty_full"
+from .timing import seconds_per_face
 
 # Names that stand beside the qualities' in the results: of faceuq's own rankings, poolings and columns.
 _TAKEN = (
     *(PROBE_QUALITY, SCORE_UNCERTAINTY, FULL_COVARIANCE, "oracle", "random"),
-    *("mean", "insightface"),
+    *("mean", "insightface", "cosine"),
     *("file", "person", "status"),
 )
 _UNIT_LENGTH = (
@@ -52,6 +52,7 @@ class Scored:
     pairs: PairTable
     status: Array | None = None
     about: dict[str, str] = field(default_factory=dict)
+    seconds: dict[str, float] = field(default_factory=dict)  # that each estimator takes for a face
 
 
 def score(request: EvaluationRequest, runner: Runner) -> Scored | None:
@@ -191,6 +192,17 @@ def _with_full_covariance(pairs: PairTable, observer: Observer, features: Array,
     return replace(pairs, uncertainties=pairs.uncertainties | {FULL_COVARIANCE: uncertainty})
 
 
+def _with_other_scores(
+    pairs: PairTable, estimators: Mapping[str, Estimator], dataset: DataSet, measured: Measurements
+) -> PairTable:
+    scores = {}
+    for name, estimator in estimators.items():
+        if isinstance(estimator, Comparator):
+            descriptions = measured.descriptions[name]
+            scores[name] = own_scores(estimator, descriptions, measured.acquired, dataset.templates, pairs.index)
+    return replace(pairs, other_scores=scores)
+
+
 def _judged(model: Model | None, dataset: DataSet, sides: Measurements, pairs: PairTable) -> PairTable:
     if isinstance(model, ScoreModel) and dataset.templates:
         note = "The verifier was fitted on a score table, and so does not judge sets."
@@ -223,6 +235,8 @@ def _from_images(request: EvaluationRequest, runner: Runner) -> Scored | None:
     measured = without_unusable(measured)
 
     dataset, pairs = _pair_up(request, runner, inputs, dataset, measured)
+    pairs = replace(pairs, recognizer=observer.recognizer.fingerprint())
+    pairs = _with_other_scores(pairs, request.estimators, dataset, measured)
     if measured.features is not None:
         pairs = _with_full_covariance(pairs, observer, measured.features, runner.device)
     sides, verifier = measured, None
@@ -232,4 +246,7 @@ def _from_images(request: EvaluationRequest, runner: Runner) -> Scored | None:
             sides = fuse_templates(model, dataset.templates, measured)
         verifier = (model, sides)
     pairs = with_searches(_judged(model, dataset, sides, pairs), dataset, measured, verifier, request.settings.fpir)
-    return Scored(data, dataset, pairs, measured.status, about_recognizer(observer))
+    seconds = {}
+    if request.settings.timed:
+        seconds = seconds_per_face(data, dataset.faces, measured.acquired, measurer, runner.device)
+    return Scored(data, dataset, pairs, measured.status, about_recognizer(observer), seconds)

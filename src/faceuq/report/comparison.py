@@ -1,31 +1,27 @@
 """Several evaluations in one report, with tables for a paper."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from ..errors import FaceuqError, StrPath, existing_folder, user_path
+from ..errors import FaceuqError, StrPath, user_path
 from ..io.atomic import write_text
-from ..io.formats import load_document
 from ..io.nested import leaves
-from ..io.outputs import Output, complete_interrupted
+from ..io.outputs import Output
 from ..io.ownership import comparison_files
 from ..io.spreadsheet import write_csv
 from .base import Report
-from .curves import read_charts
 from .html import write_page
 from .latex import to_latex
 from .page import PERCENT, TEXT, Chart, Page, Section, Series, Table
+from .paper import paper_figures, paper_tables
+from .runs import Evaluated, Figures, Place, in_grid, open_evaluation
 from .wording import label
 
-Figures = Mapping[str, Any]
-
 _REPORT = "report.html"
-_OVERLAID = ("det", "reject_fixed", "pooling", "decision_risk", "quality_against_score")
-_OVERLAID_FAMILY = "reject_refit"  # one chart for each FAR
 _ERROR_COLUMNS = (
     ("Run", TEXT),
     ("Target FMR", "g"),
@@ -36,32 +32,13 @@ _ERROR_COLUMNS = (
 )
 
 
-class _Evaluated(NamedTuple):
-    metrics: Figures
-    charts: list[Chart]
-    folder: Path | None
-
-
-def _open(evaluation: Report | StrPath) -> _Evaluated:
-    if isinstance(evaluation, Report) and "run" in evaluation.metrics:
-        return _Evaluated(evaluation.metrics, evaluation.page.charts, None)
-    if not isinstance(evaluation, str | PathLike):
-        raise FaceuqError(f"Evaluations or their folders can be compared, but not a {type(evaluation).__name__}.")
-    folder = existing_folder(evaluation, "evaluation folder")
-    complete_interrupted(folder)
-    metrics = load_document(folder / "metrics.json", "results")
-    return _Evaluated(metrics, read_charts(folder / "curves.parquet"), folder)
-
-
-def _names(runs: Sequence[_Evaluated]) -> list[str]:
-    """As much of each run's label, data set, folder and position as tells the runs apart."""
-    subjects = [run.metrics["run"] for run in runs]
-    varying = [key for key in ("label", "data") if len({subject[key] for subject in subjects}) > 1]
-    short = [", ".join(subject[key] for key in varying or ["label"]) for subject in subjects]
-    longer = []
-    for name, run in zip(short, runs, strict=True):
-        longer.append(f"{name}, {run.folder.name}" if short.count(name) > 1 and run.folder else name)
-    return [f"{name} ({at})" if longer.count(name) > 1 else name for at, name in enumerate(longer, start=1)]
+def _names(places: Collection[Place]) -> list[str]:
+    """As much of each run's recogniser and data set as tells the runs apart."""
+    if len({place.data for place in places}) == 1:
+        return [place.recognizer for place in places]
+    if len({place.recognizer for place in places}) == 1:
+        return [place.data for place in places]
+    return [", ".join(place) for place in places]
 
 
 def _error_rates(runs: Mapping[str, Figures]) -> Table:
@@ -104,30 +81,22 @@ def _tables(runs: Mapping[str, Figures]) -> list[Table]:
     return [table for table in tables if table.rows]
 
 
-def _overlaid(runs: Mapping[str, Sequence[Chart]]) -> list[Chart]:
-    """For each kind of chart, one with every run's lines."""
-    overlaid: dict[str, Chart] = {}
-    for run, charts in runs.items():
-        for chart in charts:
-            if chart.name not in _OVERLAID and not chart.name.startswith(_OVERLAID_FAMILY):
-                continue
-            series = overlaid.setdefault(chart.name, replace(chart, series=[])).series
-            for line in chart.series:
-                if not line.reference:
-                    name = run if chart.name == "det" else f"{run}: {line.label}"  # that has one line a run
-                    series.append(Series(name, line.x, line.y))
-    return list(overlaid.values())
+def _det(runs: Mapping[str, Evaluated]) -> list[Chart]:
+    """One chart with every run's line, if any run has one."""
+    charts = {name: chart for name, run in runs.items() for chart in run.charts if chart.name == "det"}
+    series = [Series(name, line.x, line.y) for name, chart in charts.items() for line in chart.series]
+    return [replace(next(iter(charts.values())), series=series)] if charts else []
 
 
 class Comparison(Report):
     """What `faceuq.compare` returns. `metrics` has each run's own, under the name that the tables give it."""
 
-    def __init__(self, runs: Mapping[str, _Evaluated]) -> None:
+    def __init__(self, grid: Mapping[Place, Evaluated]) -> None:
+        runs = dict(zip(_names(grid), grid.values(), strict=True))
         metrics = {name: run.metrics for name, run in runs.items()}
-        charts = _overlaid({name: run.charts for name, run in runs.items()})
         sections = [
-            Section("Figures", "Each run's own report has the intervals.", tables=_tables(metrics)),
-            Section("Curves", figures=list(charts)),
+            Section("For a paper", tables=paper_tables(grid), figures=list(paper_figures(grid))),
+            Section("Run by run", "Each run's own report has the intervals.", [], _tables(metrics), list(_det(runs))),
         ]
         super().__init__(Page(f"{len(runs)} evaluations compared", sections), metrics)
         self._inputs = [run.folder for run in runs.values() if run.folder]
@@ -153,5 +122,4 @@ def compare(evaluations: Sequence[Report | StrPath]) -> Comparison:
     """Set evaluations side by side. Each is a result of `faceuq.evaluate`, or a folder that holds one."""
     if isinstance(evaluations, str | PathLike | Report) or not evaluations:
         raise FaceuqError("Give a list of one or more evaluations to compare.")
-    runs = [_open(evaluation) for evaluation in evaluations]
-    return Comparison(dict(zip(_names(runs), runs, strict=True)))
+    return Comparison(in_grid([open_evaluation(evaluation) for evaluation in evaluations]))

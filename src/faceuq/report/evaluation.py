@@ -38,8 +38,10 @@ _SECTIONS = (
     error_rates.error_rates,
     error_rates.data,
     error_rates.poolings,
+    error_rates.comparisons,
     rejection.fixed_threshold,
     rejection.refitted_threshold,
+    rejection.timing,
     decisions.confidence,
     decisions.alpha_sweep,
     calibration.calibration,
@@ -101,6 +103,8 @@ class Evaluation(Report):
         subject = self._subject
         run = {"label": subject.name, "data": subject.data, "faceuq": __version__}
         run |= {key.lower(): value for key, value in subject.about.items()}
+        if self._study.pairs.recognizer:
+            run["fingerprint"] = self._study.pairs.recognizer
         return to_json({**stamp("results"), "run": run, **self.numbers, "notes": subject.notes})
 
     @property

@@ -9,11 +9,17 @@ import jinja2
 from .. import __version__
 from ..imaging.decoding import encode_jpeg
 from ..io.atomic import write_text
-from .page import HeatMaps, Page
+from .page import HeatMaps, Page, Panels, Plot
 
 
 def _data_uri(kind: str, data: bytes) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(data).decode()}"
+
+
+def _is_wide(plot: Plot) -> bool:
+    if isinstance(plot, Panels):
+        return len(plot.columns) > 2
+    return isinstance(plot, HeatMaps) and len(plot.panels) > 1
 
 
 def to_html(page: Page, plots: Mapping[str, bytes] | None = None, navigation: bool = True) -> str:
@@ -30,7 +36,7 @@ def to_html(page: Page, plots: Mapping[str, bytes] | None = None, navigation: bo
         navigation=navigation,
         version=__version__,
         plot=lambda figure: _data_uri("png", pngs[figure.name]),
-        is_wide=lambda figure: isinstance(figure, HeatMaps) and len(figure.panels) > 1,
+        is_wide=_is_wide,
         picture=lambda image: _data_uri("jpeg", encode_jpeg(image)),
     )
 

@@ -167,10 +167,19 @@ def figures_of(results: Results) -> Figures:
     figures["counts"] = _counts(results.counts)
     if results.poolings:
         figures["pooling"] = {name: _by_number(pooling.tar) for name, pooling in results.poolings.items()}
+    if results.comparisons:
+        figures["comparisons"] = {name: _by_number(each.tar) for name, each in results.comparisons.items()}
     if results.rejection:
         _add_contest(figures, "pauc", results.rejection.contest)
+        figures["pauc_area"] = results.rejection.contest.plain_areas
     if results.refit:
         figures["refit_tar"] = _refit(results.refit)
+        at_headline = results.refit.curves[results.fmr]
+        figures["refit_pauc"] = {name: curve.pauc for name, curve in at_headline.items()}
+        figures["refit_pauc_area"] = {name: curve.area for name, curve in at_headline.items()}
+        figures["pauc_limit"] = results.settings.pauc_limit
+    if results.seconds:
+        figures["seconds_per_face"] = results.seconds
     if results.confidences:
         _add_contest(figures, "decision_risk", results.confidences.contest)
     if results.alphas:

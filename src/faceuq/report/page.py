@@ -50,7 +50,36 @@ class HeatMaps:
     threshold: float
 
 
+@dataclass(frozen=True)
+class Panels:
+    """Charts of one kind in a grid, in which a line's label decides its style. A place may be empty."""
+
+    name: str
+    title: str
+    rows: Sequence[str]
+    columns: Sequence[str]
+    charts: dict[tuple[str, str], Chart]  # by row and column
+
+
+Plot = Chart | HeatMaps | Panels
+
+
+@dataclass(frozen=True)
+class Marked:
+    """A number in a table, with a sign that the table's note explains."""
+
+    value: float
+    sign: str
+
+
+BEST = "*"  # which LaTeX shows in bold
+TIED = "†"
+REFITTED = "‡"
+
+
 def _cell_text(cell: Any, spec: str) -> str:
+    if isinstance(cell, Marked):
+        return _cell_text(cell.value, spec) + cell.sign
     if isinstance(cell, tuple):
         if spec == PERCENT and np.isfinite(cell).all():
             return percent_interval(*cell)
@@ -71,6 +100,8 @@ class Table:
     header: Sequence[str]
     formats: Sequence[str]
     rows: Sequence[Sequence[Any]]
+    has_blocks: bool = False  # whether the first column names blocks of rows
+    note: str = ""
 
     @classmethod
     def of(cls, name: str, title: str, columns: Sequence[tuple[str, str]], rows: Sequence[Sequence[Any]]) -> "Table":
@@ -85,6 +116,8 @@ class Table:
         """Numbers stay numbers, and intervals become text."""
 
         def plain(cell: Any, spec: str) -> Any:
+            if isinstance(cell, Marked):
+                return cell.value
             return _cell_text(cell, spec) if isinstance(cell, tuple) else cell
 
         return [list(map(plain, row, self.formats)) for row in self.rows]
@@ -127,7 +160,7 @@ class Section:
     text: str = ""
     findings: list[Finding] = field(default_factory=list)
     tables: list[Table] = field(default_factory=list)
-    figures: list[Chart | HeatMaps] = field(default_factory=list)
+    figures: list[Plot] = field(default_factory=list)
     galleries: list[Gallery] = field(default_factory=list)
     private: bool = False
 
@@ -153,7 +186,7 @@ class Page:
         return {table.name: table for section in self.sections for table in section.tables}
 
     @property
-    def figures(self) -> dict[str, Chart | HeatMaps]:
+    def figures(self) -> dict[str, Plot]:
         """Those of all sections, by name."""
         return {figure.name: figure for section in self.sections for figure in section.figures}
 

@@ -69,6 +69,8 @@ def pair_tables(study: Study) -> Iterator[pa.Table]:
     if pairs.folds is not None:
         numbers["fold"] = pairs.folds
     numbers |= pairs.uncertainties
+    for name, scores in pairs.other_scores.items():
+        numbers[f"{name}_score"] = scores
     for name, method in study.methods.items():
         numbers[f"{name}_confidence"] = method.shown(study.confidence(name))
     if judgement:

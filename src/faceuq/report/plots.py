@@ -8,19 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator, NullFormatter
 
 from ..io.atomic import write_bytes
-from ..records import Array
-from .page import Chart, HeatMaps, Page, Series
+from .axes import COLOURS, GREY, drawable, scale_axes
+from .page import Chart, HeatMaps, Page, Panels, Plot
+from .panels import draw_panels
 
-# Okabe and Ito's colours, which stay apart for colour-blind readers.
-_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C6D31")
-_GREY = "#777777"
 _STYLE: Any = {
     "font.size": 8,
     "axes.titlesize": 8.5,
@@ -49,7 +45,6 @@ _PANEL_WIDTH, _PANEL_HEIGHT, _COLOUR_BAR_WIDTH = 2.2, 2.5, 0.8
 
 _LONGEST_IN_TWO_COLUMNS = 34  # characters of a label in the legend
 _MOST_MARKED = 19  # points of a line, up to which each is marked
-_WIDE_RANGE = 12  # the ratio of a logarithmic axis' ends, above which its major ticks are enough
 _LEAST_COLOUR_RANGE = 10  # pairs
 
 
@@ -60,44 +55,19 @@ class _ShownFigure(Figure):
         return _encode(self, "png")
 
 
-def _percent(share: float, _position: int) -> str:
-    return np.format_float_positional(100 * share, precision=4, fractional=False, trim="-") + "%"
-
-
 def _line_styles() -> Iterator[tuple[str, str]]:
     for dash in cycle(("-", "--", "-.")):
-        for colour in _COLOURS:
+        for colour in COLOURS:
             yield colour, dash
-
-
-def _drawable(line: Series, log: str) -> Array:
-    """Which points the axes can show."""
-    shown = line.y > 0 if "y" in log else np.isfinite(line.y)
-    if "x" in log:
-        shown &= line.x > 0
-    return shown
 
 
 def _draw_lines(axes: Axes, chart: Chart) -> None:
     styles, reference_dashes = _line_styles(), cycle((":", "--"))
     for line in chart.series:
-        colour, dash = (_GREY, next(reference_dashes)) if line.reference else next(styles)
-        shown = _drawable(line, chart.log)
+        colour, dash = (GREY, next(reference_dashes)) if line.reference else next(styles)
+        shown = drawable(line, chart.log)
         is_marked = shown.sum() <= _MOST_MARKED and not line.reference
         axes.plot(line.x[shown], line.y[shown], dash, color=colour, label=line.label, marker="." if is_marked else "")
-
-
-def _scale_axes(axes: Axes, chart: Chart) -> None:
-    has_points = any(_drawable(line, chart.log).any() for line in chart.series)
-    for name, axis, set_scale in (("x", axes.xaxis, axes.set_xscale), ("y", axes.yaxis, axes.set_yscale)):
-        if name in chart.log and has_points:
-            set_scale("log")
-            low, high = axis.get_view_interval()
-            axis.set_minor_formatter(NullFormatter() if high > _WIDE_RANGE * low else FuncFormatter(_percent))
-        if name in chart.shares:
-            axis.set_major_formatter(FuncFormatter(_percent))
-    if all(line.x.dtype.kind == "i" for line in chart.series):  # such as ranks
-        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
 def _chart(chart: Chart) -> Figure:
@@ -109,7 +79,7 @@ def _chart(chart: Chart) -> Figure:
     axes = figure.add_axes((_AXES_LEFT, (legend_height + _AXES_BOTTOM) / height, _AXES_WIDTH, _AXES_HEIGHT / height))
     _draw_lines(axes, chart)
     axes.set(title=chart.title, xlabel=chart.x_label, ylabel=chart.y_label)
-    _scale_axes(axes, chart)
+    scale_axes(axes, chart)
     axes.grid(visible=True)
     if has_legend:
         figure.legend(loc="lower center", ncols=columns, columnspacing=1.2, borderaxespad=0.1)
@@ -133,9 +103,11 @@ def _heat_maps(maps: HeatMaps) -> Figure:
     return figure
 
 
-def draw(plot: Chart | HeatMaps) -> Figure:
+def draw(plot: Plot) -> Figure:
     """A new Matplotlib figure."""
     with matplotlib.rc_context(_STYLE):
+        if isinstance(plot, Panels):
+            return draw_panels(plot, _ShownFigure(layout="constrained"))
         return _chart(plot) if isinstance(plot, Chart) else _heat_maps(plot)
 
 
@@ -146,12 +118,12 @@ def _encode(figure: Figure, kind: str) -> bytes:
     return buffer.getvalue()
 
 
-def to_png(plot: Chart | HeatMaps) -> bytes:
+def to_png(plot: Plot) -> bytes:
     """As a page shows it."""
     return _encode(draw(plot), "png")
 
 
-def save_plot(plot: Chart | HeatMaps, folder: Path) -> bytes:
+def save_plot(plot: Plot, folder: Path) -> bytes:
     """Write a PDF and a PNG, and return the PNG."""
     figure = draw(plot)
     write_bytes(folder / f"{plot.name}.pdf", _encode(figure, "pdf"))

@@ -29,6 +29,8 @@ def print_table(table: Table, hidden: Collection[str] = ()) -> None:
     for row in table.text_rows():
         shown.add_row(*(Text(printable(row[at])) for at in columns))
     rich.console.Console().print("", shown)
+    if table.note:
+        rich.console.Console().print(Text(table.note, "dim"))
 
 
 def print_page(page: Page, tables: Collection[str]) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from omegaconf import DictConfig
 
-from ..estimators import Dropout, MagFaceQuality
+from ..estimators import Dropout, SecondRecognizer
 from ..evaluation.settings import Settings
 from ..io.ownership import evaluation_files
 from ..io.printing import printable
@@ -18,7 +18,7 @@ from .building import build, plain
 from .run import Products, Run
 from .runner import LightningRunner
 
-_PRINTED_TABLES = ("search", "operating_points", "pooling", "pauc", "decision_risk")
+_PRINTED_TABLES = ("search", "operating_points", "pooling", "comparisons", "pauc", "decision_risk")
 
 
 def evaluate(config: DictConfig, output: Path) -> None:
@@ -54,7 +54,7 @@ def _request(run: Run) -> EvaluationRequest:
     if stored.has_images:
         estimators = named_estimators({name: each if name in files else build(each) for name, each in entries.items()})
     if config.magface:
-        estimators["magface"] = MagFaceQuality(config.magface)
+        estimators["magface"] = SecondRecognizer("magface", config.magface)
 
     return EvaluationRequest(
         data=run.data,

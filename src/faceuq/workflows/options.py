@@ -15,10 +15,10 @@ def names_a_quality_file(name: str) -> bool:
 
 
 def is_path_option(name: str) -> bool:
-    """For a dotted name, such as `data.root`. Of a plug-in's own options, only `weights` is known to be one."""
+    """For a dotted name, such as `data.root`. Of a plug-in's own options, `weights` and `fitted_on` are."""
     last = name.rpartition(".")[2]
     if names_a_quality_file(name):
         return True
     if name.startswith(("estimators.", "confidences.")):
-        return last == "weights"
+        return last in ("weights", "fitted_on")
     return last in _PATH_NAMES

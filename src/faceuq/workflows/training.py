@@ -41,20 +41,22 @@ def train(config: DictConfig, output: Path) -> Path:
 
 
 def train_classifier(config: DictConfig, output: Path) -> None:
-    """The job that trains a new recogniser."""
-    if config.get("recognizer") is not None:
-        raise FaceuqError(
-            "experiment=classifier trains a new recogniser. Leave out recognizer=, and set model.backbone."
-        )
-    with _training(config, output) as (run, data, _):
+    """The job that trains a new recogniser, or fine-tunes `recognizer=`."""
+    with _training(config, output) as (run, data, recognizer):
         rows, _ = data.split
-        module = _classifier(config.model, data, config.seed)
+        if recognizer is None:
+            module = _classifier(config.model, data, config.seed)
+        else:
+            data = data.with_acquirer(data.acquirer.but(crops=[recognizer.crop]))
+            module = _fine_tuner(run, data, recognizer)
         _fit(run, run.folder, module, data, rows)
         _publish(run, module)
 
 
-def train_quality(config: DictConfig, output: Path) -> None:
+def train_quality(config: DictConfig, output: Path, needs_recognizer: bool = False) -> None:
     """The job that trains a quality network, on the scores of `recognizer=` or of two teachers of its own."""
+    if needs_recognizer and config.get("recognizer") is None:
+        raise FaceuqError(f"experiment={config.name} needs a recogniser. Pass recognizer=NAME recognizer.weights=FILE.")
     with _training(config, output) as (run, data, recognizer):
         rows, _ = data.split
         fast = run.trainer().precision != "32-true"
@@ -62,7 +64,7 @@ def train_quality(config: DictConfig, output: Path) -> None:
         data = data.with_acquirer(data.acquirer.but(crops=[teachers.crop]))
         with seeded(config.seed):
             module = build(config.model, teachers)
-            module.prepare(_people(data), _embedded_faces(run, data, teachers))
+            module.prepare(_people(data), _embedded_faces(run, data, teachers, module.least_faces))
         _fit(run, run.folder, module, data, rows)
         _publish(run, module)
 
@@ -96,9 +98,17 @@ def _people(data: FaceData) -> int:
     return int(require_people(data.dataset.faces).max()) + 1
 
 
-def _classifier(model: DictConfig, data: FaceData, seed: int) -> Any:
+def _classifier(model: DictConfig, data: FaceData, seed: int, **options: Any) -> Any:
     with seeded(seed):
-        return build(model, people=_people(data), crop=asdict(data.acquirer.crops[0]))
+        return build(model, people=_people(data), crop=asdict(data.acquirer.crops[0]), **options)
+
+
+def _fine_tuner(run: Run, data: FaceData, recognizer: Recognizer) -> Any:
+    if not recognizer.trunk.has_gradients:
+        raise FaceuqError("An ONNX recogniser gives no gradients, and cannot be fine-tuned. Use its PyTorch weights.")
+    module = _classifier(run.config.model, data, run.config.seed, blueprint=asdict(recognizer.blueprint))
+    module.start_from(recognizer, _embedded_faces(run, data, Teachers([recognizer]), module.least_faces))
+    return module
 
 
 def _train_teachers(run: Run, data: FaceData, fast: bool) -> Teachers:
@@ -126,12 +136,12 @@ def _train_teachers(run: Run, data: FaceData, fast: bool) -> Teachers:
     return Teachers([Recognizer.load(file) for file in files], other_half, fast)
 
 
-def _embedded_faces(run: Run, data: FaceData, teachers: Teachers) -> Iterator[EmbeddedFaces]:
-    """Each teacher's share of the training faces that have a mate. Nothing is measured unless a module asks."""
+def _embedded_faces(run: Run, data: FaceData, teachers: Teachers, least_faces: int) -> Iterator[EmbeddedFaces]:
+    """Each teacher's share of the training people with enough faces. Nothing is measured unless a module asks."""
     faces = data.dataset.faces
     person = require_people(faces)
     rows, _ = data.split
-    rows = rows[np.bincount(person)[person[rows]] > 1]
+    rows = rows[np.bincount(person)[person[rows]] >= least_faces]
     teacher = teachers.of(torch.tensor(person[rows], dtype=torch.int64)).numpy()
     for number, observer in enumerate(teachers.observers):
         own = rows[teacher == number]

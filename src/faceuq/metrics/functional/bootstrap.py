@@ -13,7 +13,7 @@ from .reject import LIMIT, step_area
 
 REPLICATES = 1000
 _LEVELS = 60  # of rejection, at which each replicate's curve is taken
-_REACH = 1.5 * LIMIT  # a replicate may need more of the pairs than the sample does to reject the same share
+_REACH = 1.5  # times the limit: a replicate may need more of the pairs than the sample does to reject the same share
 _MOST_PEOPLE = 20_000  # beyond this, people are drawn in small fixed groups, which leaves the variance as it is
 
 # What it takes for the replicates to say something about the errors.
@@ -61,10 +61,10 @@ def _extra_draws(people: int, seed: int) -> Tensor:
     return F.pad(times_drawn - 1, (0, 0, 1, 0))
 
 
-def _cuts(quality: Tensor) -> Tensor:
+def _cuts(quality: Tensor, limit: float) -> Tensor:
     """The distinct qualities below which equal steps of the pairs are rejected."""
-    shares = torch.linspace(0, _REACH, _LEVELS + 1, device=quality.device, dtype=torch.float64)
-    ranks = (shares * len(quality)).long()
+    shares = torch.linspace(0, _REACH * limit, _LEVELS + 1, device=quality.device, dtype=torch.float64)
+    ranks = (shares * len(quality)).long().clamp(max=len(quality) - 1)
     return at_ranks(quality, ranks)[1:].unique_consecutive()
 
 
@@ -117,9 +117,9 @@ class PeopleBootstrap:
         at_each_level = self._resampled(self._tally(people, level, levels))
         return F.pad(at_each_level.cumsum(1), (1, 0))
 
-    def relative_pauc(self, quality: Tensor, exact: float) -> Estimate:
+    def relative_pauc(self, quality: Tensor, exact: float, limit: float = LIMIT) -> Estimate:
         """Replicates of the relative pauc. They are taken on a grid of levels, and centred on the exact value."""
-        cuts = _cuts(quality)
+        cuts = _cuts(quality, limit)
         is_rejected = quality < cuts[-1]
         level = torch.bucketize(select(quality, is_rejected), cuts, right=True, out_int32=True)
         people = select(self._people, is_rejected)
@@ -133,7 +133,7 @@ class PeopleBootstrap:
         # First-order counts can be negative or fall, which true ones cannot.
         error_rate = (errors - errors_gone).clamp(min=0) / (pairs - pairs_gone).clamp(min=1)
         rejected = (pairs_gone / pairs).cummax(1).values
-        areas = step_area(rejected, error_rate / (errors / pairs), LIMIT) / LIMIT
+        areas = step_area(rejected, error_rate / (errors / pairs), limit) / limit
         centred = (areas[1:] - areas[0] + exact).clamp(min=0)
         # A replicate that drew no error says nothing in favour of any ranking.
         replicates = torch.where(errors[1:, 0] > 0, centred, 1.0)

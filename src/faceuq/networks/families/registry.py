@@ -17,7 +17,7 @@ from .edgeface import EdgeFace
 from .magface import MagFace
 from .onnx_models import Onnx
 from .sface import SFace
-from .timm_models import Timm
+from .timm_models import Timm, TimmMap
 from .vggface2 import VGGFace2, VGGFace2SENet
 
 # By the name after `recognizer=`. A state dict that is refused is tried on each of PUBLISHED, to say which it fits.
@@ -42,7 +42,7 @@ _PLUGINS = "FACEUQ_PLUGINS"  # the environment variable in which the user lists 
 def stored_family(name: str) -> Family:
     """The family that `Blueprint.family` names: one of faceuq's, or the user's class with this dotted name."""
     # Families that share a stored name build the same trunk, so the first will do.
-    for family in (GENERAL | PUBLISHED).values():
+    for family in (*GENERAL.values(), *PUBLISHED.values(), TimmMap()):
         if family.stored_name == name:
             return family
     own_class = _own_class(str(name))

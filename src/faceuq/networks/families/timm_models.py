@@ -4,7 +4,7 @@ from ...errors import FaceuqError
 from ...imaging.crops import Crop
 from ..blueprint import Blueprint, State, Translation
 from ..preprocessing import Preprocessing
-from ..timm_trunk import TimmTrunk, timm_config, timm_preprocessing
+from ..timm_trunk import TimmMapTrunk, TimmTrunk, timm_config, timm_preprocessing
 from ..trunk import Trunk
 from .base import Family, Request
 from .renaming import prefixed, renamed, unwrapped, with_plain_linear
@@ -13,7 +13,7 @@ _USUAL_CROP = Crop()
 
 
 class Timm(Family):
-    """The timm model named `backbone`. The recognisers that `train.py` makes are of this family too."""
+    """The timm model named `backbone`. What `train.py` makes with a pooled head is of this family too."""
 
     stored_name = "timm"
 
@@ -59,3 +59,13 @@ class Timm(Family):
             stated = next(iter(model.state_dict()))
         name = stated if isinstance(stated, str) else stated[0]
         return name.partition(".")[0]
+
+
+class TimmMap(Timm):
+    """What `train.py` makes of a timm model with a flat head."""
+
+    stored_name = "timm_map"
+
+    def build_trunk(self, blueprint: Blueprint) -> Trunk:
+        """Make the first stages of the model that the blueprint's variant names."""
+        return TimmMapTrunk(blueprint.variant, blueprint.preprocessing.crop.size)

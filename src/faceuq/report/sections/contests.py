@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 from ...evaluation.shapes import Line
 from ...metrics.functional.bootstrap import Estimate
-from ...metrics.functional.contest import EXTENT, GRID, NO_GAIN, Contest
+from ...metrics.functional.contest import NO_GAIN, Contest
 from ..page import TEXT, Finding, Series, Table
 from ..wording import label
 
 _NEGLIGIBLE = 0.005  # a difference in relative area that the verdict does not call one
-_SIGNIFICANCE = 0.05
+SIGNIFICANCE = 0.05
 
 
 class Difference(NamedTuple):
@@ -23,7 +23,7 @@ class Difference(NamedTuple):
 def difference(gap: Estimate) -> Difference:
     """For the paired difference of two areas, the first less the second."""
     is_lower = gap.value < 0
-    if gap.p_value() >= _SIGNIFICANCE:
+    if gap.p_value() >= SIGNIFICANCE:
         return Difference(False, "cannot be told from")
     if abs(gap.value) < _NEGLIGIBLE:
         return Difference(False, "is a trifle better than" if is_lower else "is a trifle worse than")
@@ -54,9 +54,9 @@ def contest_table(contest: Contest, key: str, title: str, heading: str) -> Table
 def contest_series(contest: Contest) -> list[Series]:
     """A line for each ranking, and grey ones for random rejection and the oracle."""
     return [
-        *(Series(label(name), GRID, errors) for name, errors in contest.curves.items()),
-        Series("random", (0, EXTENT), (contest.error_rate, contest.error_rate), reference=True),
-        Series("oracle", GRID, contest.oracle_curve, reference=True),
+        *(Series(label(name), contest.shares, errors) for name, errors in contest.curves.items()),
+        Series("random", (0, float(contest.shares[-1])), (contest.error_rate, contest.error_rate), reference=True),
+        Series("oracle", contest.shares, contest.oracle_curve, reference=True),
     ]
 
 

@@ -1,6 +1,7 @@
 """The sections on error rates, on what was compared, and on the pooling of sets."""
 
 from ...evaluation.counts import Counts
+from ...evaluation.error_rates import COSINE, Pooling
 from ...evaluation.results import Results
 from ..page import PERCENT, TEXT, Chart, Finding, Section, Series, Table
 from ..wording import label, percent, percent_interval
@@ -103,6 +104,16 @@ def data(results: Results) -> Section:
     )
 
 
+def _tar_table(name: str, title: str, heading: str, ways: dict[str, Pooling]) -> Table:
+    first, *_ = ways.values()
+    columns = [(heading, TEXT), *((f"FAR {far:g}", ".2%") for far in first.tar)]
+    return Table.of(name, title, columns, [[label(way), *rates.tar.values()] for way, rates in ways.items()])
+
+
+def _roc_chart(name: str, title: str, ways: dict[str, Pooling]) -> Chart:
+    return Chart(name, title, "FAR", "TAR", [Series(label(way), *rates.roc) for way, rates in ways.items()], log="x")
+
+
 def poolings(results: Results) -> Section | None:
     """Xie et al., Table 2 and Figure 6."""
     if not results.poolings:
@@ -113,14 +124,30 @@ def poolings(results: Results) -> Section | None:
     if best != "mean":
         finding += f", against {tar['mean']:.2%} unweighted"
 
-    columns = [("Weights", TEXT), *((f"FAR {far:g}", ".2%") for far in results.poolings[best].tar)]
-    rows = [[label(name), *pooling.tar.values()] for name, pooling in results.poolings.items()]
-    series = [Series(label(name), *pooling.roc) for name, pooling in results.poolings.items()]
     used = label(results.settings.pooling)
     return Section(
         "Weighting the faces of a set",
         f"Each set is a weighted mean of its unit embeddings. All other figures use: {used}.",
         [Finding("neutral", f"{finding}.")],
-        tables=[Table.of("pooling", "TAR by weighting", columns, rows)],
-        figures=[Chart("pooling", "ROC by weighting", "FAR", "TAR", series, log="x")],
+        tables=[_tar_table("pooling", "TAR by weighting", "Weights", results.poolings)],
+        figures=[_roc_chart("pooling", "ROC by weighting", results.poolings)],
+    )
+
+
+def comparisons(results: Results) -> Section | None:
+    """The estimators that compare faces, and fuse sets, in a way of their own."""
+    if not results.comparisons:
+        return None
+    tar = {name: rates.tar[results.fmr] for name, rates in results.comparisons.items()}
+    by_cosine = tar.pop(COSINE)
+    findings = []
+    for name, own in tar.items():
+        text = f"By {label(name)}'s own score, TAR is {own:.2%} at FAR {results.fmr:g}, against {by_cosine:.2%}."
+        findings.append(Finding("neutral", text))
+    return Section(
+        "Other ways to compare",
+        "Each has its own threshold. All other figures use the cosine.",
+        findings,
+        tables=[_tar_table("comparisons", "TAR by score", "Score", results.comparisons)],
+        figures=[_roc_chart("comparisons", "ROC by score", results.comparisons)],
     )

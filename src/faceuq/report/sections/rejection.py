@@ -1,11 +1,11 @@
 """The sections on rejecting pairs by quality or score uncertainty."""
 
-from ...evaluation.rejection import TABLE_SHARES
+from ...evaluation.rejection import TABLE_SHARES, RefitCurve
 from ...evaluation.results import Results
 from ...metrics.functional.contest import NO_GAIN, Contest
-from ...metrics.functional.reject import LIMIT
-from ..page import TEXT, Chart, Finding, HeatMaps, Section, Series, Table
-from ..wording import label
+from ...pairs.building import DEPEND_ON_THE_SCORE
+from ..page import TEXT, Chart, Finding, Plot, Section, Series, Table
+from ..wording import label, percent
 from .contests import contest_series, contest_table, difference, named_series, too_few_errors
 
 _SLIGHT = 0.97  # a pauc above this is a slight gain at best
@@ -32,7 +32,8 @@ def _findings(contest: Contest) -> list[Finding]:
     if not contest.is_telling:
         return [too_few_errors(contest, "whether rejecting by a quality helps")]
     findings, useless = [], []
-    for name in contest.ranked:
+    ranked = [name for name in contest.ranked if name not in DEPEND_ON_THE_SCORE]
+    for name in ranked:
         finding = _finding(contest, name)
         if finding:
             findings.append(finding)
@@ -42,7 +43,7 @@ def _findings(contest: Contest) -> list[Finding]:
         text = f"These do not help, since their pauc cannot be told from random rejection's 1: {'; '.join(useless)}."
         findings.append(Finding("bad", text))
     if sum(finding.tone == "good" for finding in findings) > 1:
-        best, second = contest.ranked[:2]
+        best, second = ranked[:2]
         gap = contest.gap(best, second)
         text = f"In a paired test, {label(best)} {difference(gap).verb} {label(second)} (p = {gap.p_value():.3f})."
         findings.append(Finding("neutral", text))
@@ -83,13 +84,22 @@ def fixed_threshold(results: Results) -> Section | None:
     return Section(
         title,
         f"The threshold stays at FMR {results.fmr:g} while the pairs of lowest quality are rejected. pauc is the area"
-        f" under the FNMR curve up to {LIMIT:.0%} rejected, divided by the area with no rejection: 1 is no gain, and"
-        " lower is better. The oracle rejects by the score. So, in part, does an uncertainty with full covariance,"
-        " which shrinks as the score rises: judge it by the refitted curves.",
+        f" under the FNMR curve up to {percent(rejection.contest.limit)} rejected, divided by the area with no"
+        " rejection: 1 is no gain, and lower is better. The oracle rejects by the score. So, in part, does an"
+        " uncertainty with full covariance, which shrinks as the score rises, so the refitted curves judge it.",
         _findings(rejection.contest),
         tables=[contest_table(rejection.contest, "pauc", "FNMR against rejection", "Rejecting by")],
         figures=[fnmr, fmr, scores],
     )
+
+
+def _refitted_findings(curves: dict[str, RefitCurve]) -> list[Finding]:
+    findings = []
+    for name, curve in curves.items():
+        if name in DEPEND_ON_THE_SCORE and curve.pauc is not None:
+            text = f"Rejecting by {label(name)} has a pauc of {curve.pauc:.3f} on the refitted curve, which judges it."
+            findings.append(Finding("neutral", text))
+    return findings
 
 
 def refitted_threshold(results: Results) -> Section | None:
@@ -97,12 +107,12 @@ def refitted_threshold(results: Results) -> Section | None:
     refit = results.refit
     if refit is None:
         return None
-    columns = [("Rejecting by", TEXT), *((f"{share:.0%} rejected", ".2%") for share in TABLE_SHARES)]
+    columns = [("Rejecting by", TEXT), *((f"{share:.0%} rejected", ".2%") for share in TABLE_SHARES), ("pauc", ".3f")]
     tables = []
-    figures: list[Chart | HeatMaps] = []
+    figures: list[Plot] = []
     for far, curves in refit.curves.items():
         name = "reject_refit" if far == results.fmr else f"reject_refit_{far:g}"
-        rows = [[label(estimator), *curve.tar.values()] for estimator, curve in curves.items()]
+        rows = [[label(estimator), *curve.tar.values(), curve.pauc] for estimator, curve in curves.items()]
         tables.append(Table.of(name, f"TAR at FAR {far:g}", columns, rows))
         series = named_series({estimator: curve.fnmr for estimator, curve in curves.items()})
         title = f"FNMR against rejection, refitted to FMR {far:g}"
@@ -115,6 +125,19 @@ def refitted_threshold(results: Results) -> Section | None:
         "Rejecting poor pairs, with the threshold set again",
         "A share of all pairs is rejected, and the threshold is refitted on those that remain, as in the PCNet and"
         " MagFace papers. A curve ends where too few non-mated pairs remain to resolve the target.",
+        _refitted_findings(refit.curves[results.fmr]),
         tables=tables,
         figures=figures,
+    )
+
+
+def timing(results: Results) -> Section | None:
+    """What each estimator costs."""
+    if not results.seconds:
+        return None
+    rows = [[label(name), 1000 * seconds] for name, seconds in results.seconds.items()]
+    return Section(
+        "Time per face",
+        "From an aligned crop to its quality, on this machine, with the recogniser's pass where an estimator needs it.",
+        tables=[Table.of("time_per_face", "Time per face", [("Estimator", TEXT), ("ms", ".1f")], rows)],
     )

@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - pcnet
+
+name: cr_fiqa
+model:
+  _target_: faceuq.lightning_modules.CRFIQA
