@@ -135,7 +135,7 @@ def _time_verifier(folder: Path, files: list[Path]) -> list[Row]:
 
 
 def verifier(inputs: Inputs) -> Iterator[Row]:
-    """Time the methods of a verifier that is quickly fitted on the demo's recogniser."""
+    """Time the methods of a verifier that is quickly fitted on a ResNet-10."""
     root = inputs.root
     output = root / "out/calls"
     fit = ["experiment=confidence", "data=synthetic", "data.split=calibration", "data.people=50", "confidence.steps=50"]

@@ -59,7 +59,7 @@ def _on_images(root: Path, people: int, output: Path) -> Iterator[Row]:
 
 
 def images(inputs: Inputs) -> Iterator[Row]:
-    """Time each command that reads images, with the demo's recogniser."""
+    """Time each command that reads images, with a ResNet-10."""
     root = inputs.root
     small = root / f"out/{_FEW_PEOPLE}"
     large = root / f"out/{_MANY_PEOPLE}"

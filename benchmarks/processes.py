@@ -40,8 +40,9 @@ def writing_to(folder: Path) -> list[str]:
 
 
 def small_recognizer(root: Path) -> list[str]:
-    """The options for the demo's recogniser of generated faces, which is trained on first use."""
+    """The options for a ResNet-10 for generated faces, which is trained on first use."""
     folder = root / "small"
     if not (folder / "recognizer.safetensors").exists():
-        run(root, "", "train.py", "experiment=classifier", "data=synthetic", "budget=demo", f"output_dir={folder}")
+        options = ["data=synthetic", "budget=demo", "model.backbone=resnet10t", "model.head=pooled", "budget.lr=3e-3"]
+        run(root, "", "train.py", "experiment=classifier", *options, f"output_dir={folder}")
     return ["recognizer=trained", f"recognizer.weights={folder}"]

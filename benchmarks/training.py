@@ -50,7 +50,8 @@ def _task(inputs: Inputs) -> list[str]:
     """The options for the data, the teacher and the budget: real faces if they are given, or else generated ones."""
     if inputs.faces:
         teacher = ["recognizer=edgeface_xs", f"recognizer.weights={inputs.models}"]
-        return ["budget=small", "data=folders", f"data.root={inputs.faces}", *teacher]
+        whole_network = ["model.seen_size=null", "model.shallow=false", "budget.quality_lr=5e-4"]
+        return ["budget=small", *whole_network, "data=folders", f"data.root={inputs.faces}", *teacher]
     generated = ["data=synthetic", "data.split=calibration", *small_recognizer(inputs.root)]
     return ["budget=demo", "model.backbone=resnet18", "budget.quality_lr=5e-4", *generated]
 

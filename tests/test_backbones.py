@@ -1,8 +1,10 @@
 """New recognisers, frozen stages, and fine-tuning."""
 
 import pytest
+import timm
 import torch
 from helpers import TINY, evaluate, run
+from safetensors.torch import save_file
 from test_onnx import export
 
 from faceuq import FaceuqError, load_recognizer
@@ -28,11 +30,20 @@ def test_a_flat_head_reads_seven_by_seven_trains_every_weight_and_is_stored(tmp_
     assert faces.stages.shape[1] == 3 * sum(recognizer.trunk.stages.values())
 
 
-def test_what_cannot_be_built_names_the_option():
+def test_what_cannot_be_built_names_the_option(monkeypatch):
     with pytest.raises(FaceuqError, match=r"data\.crop\.size=112"):
         new_recognizer("iresnet18", "flat", Crop(size=64), 16, 0.1, pretrained=False)
+    monkeypatch.delattr("timm.models.ResNet.prune_intermediate_layers")
     with pytest.raises(FaceuqError, match=r"model\.head=pooled"):
-        new_recognizer("vgg11", "flat", Crop(), 16, 0.1, pretrained=False)
+        new_recognizer("test_resnet", "flat", Crop(), 16, 0.1, pretrained=False)
+
+
+def test_downloaded_weights_are_used_without_asking_the_hub(tmp_path, monkeypatch):
+    weights = timm.create_model("test_resnet").state_dict()
+    save_file(weights, tmp_path / "model.safetensors")
+    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda _, name: str(tmp_path / name))
+    recognizer = new_recognizer("test_resnet", "flat", Crop(), 16, 0.1, pretrained=True)
+    assert recognizer.trunk.model.layer2[0].conv1.weight.equal(weights["layer2.0.conv1.weight"])
 
 
 def test_stages_that_start_at_random_are_not_frozen():

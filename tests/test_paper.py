@@ -24,8 +24,8 @@ def score_file(path, seed):
     scores, mated, quality = random_scores(seed, 6000)
     rng = np.random.default_rng(seed + 100)
     qualities = {"good": quality, "close": quality + rng.normal(0, 0.04, 6000), "useless": rng.random(6000)}
-    header = ["score", "mated", *(f"{side}_quality_{name}" for name in qualities for side in ("reference", "probe"))]
-    columns = [scores, mated.astype(int), *(values for values in qualities.values() for _ in range(2))]
+    header = ["score", "mated", *(f"{name}_quality" for name in qualities)]
+    columns = [scores, mated.astype(int), *qualities.values()]
     return write_lines(path, ",".join(header), *(",".join(map(str, row)) for row in zip(*columns, strict=True)))
 
 

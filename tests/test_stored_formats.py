@@ -15,6 +15,7 @@ from helpers import ROOT, run
 from hydra.utils import get_object
 
 from faceuq import Gallery, Template, Verifier, load_recognizer
+from faceuq.estimators import PFE, Observation, Observer
 from faceuq.imaging.decoding import decode
 from faceuq.io.formats import VERSIONS
 from faceuq.lightning_modules import FaceClassifier
@@ -35,7 +36,7 @@ def stored(request, tmp_path_factory):
     return folder, json.loads((folder / "expected.json").read_text())
 
 
-@in_each_version("recognizer", "quality", "checkpoint")
+@in_each_version("recognizer", "checkpoint")  # the first has a quality network too
 @torch.no_grad()
 def test_networks_and_checkpoints(stored):
     folder, expected = stored
@@ -44,6 +45,21 @@ def test_networks_and_checkpoints(stored):
     for recognizer in (load_recognizer("trained", folder / "verifier"), module.recognizer):
         np.testing.assert_allclose(recognizer(images)[0], expected["embedding"], atol=1e-3)
     assert float(QualityNet.load(folder / "pcnet.safetensors")(images)) == pytest.approx(expected["quality"], abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "stored", [f"quality-{version}" for version in range(2, VERSIONS["quality"] + 1)], indirect=True
+)
+@torch.no_grad()
+def test_flat_heads_shallow_quality_networks_and_pfe(stored):
+    folder, expected = stored
+    images = torch.tensor(decode((folder / "a.png").read_bytes()))[None]
+    recognizer, pfe = load_recognizer("trained", folder), PFE(folder / "pfe.safetensors")
+    pfe.check(recognizer)
+    np.testing.assert_allclose(recognizer(images)[0], expected["embedding"], atol=1e-3)
+    assert float(QualityNet.load(folder / "pcnet.safetensors")(images)) == pytest.approx(expected["quality"], abs=1e-3)
+    faces = Observation(Observer(recognizer), {recognizer.crop: images})
+    assert float(pfe(faces)) == pytest.approx(expected["pfe"], rel=1e-3)
 
 
 @in_each_version("verifier")
@@ -120,3 +136,12 @@ def test_a_run_whose_record_names_no_job_is_continued(tmp_path):
     WorkingFolder(tmp_path, settings).record("inputs", finished=False)
     assert WorkingFolder(tmp_path, settings | {"job._target_": "a.job"}).changes("inputs") == []
     assert WorkingFolder(tmp_path, settings | {"seed": 1}).changes("inputs") == ["seed"]
+
+
+def test_a_run_from_before_the_choice_of_head_is_continued(tmp_path):
+    common = {"wandb.mode": "offline", "overwrite": False}
+    WorkingFolder(tmp_path, common | {"model.margin": 0.5}).record("inputs", finished=False)
+    today = common | {"model.margin": None, "model.head": "pooled", "model.frozen_stages": 0, "model.shallow": False}
+    assert WorkingFolder(tmp_path, today).changes("inputs") == []
+    other = today | {"model.margin": 0.2, "model.head": "flat"}
+    assert WorkingFolder(tmp_path, other).changes("inputs") == ["model.head", "model.margin"]

@@ -7,6 +7,14 @@ from ..errors import FaceuqError
 from .hashing import file_sha256
 
 
+def cached_file(repository: str, name: str) -> str | None:
+    """The path of an earlier download, if there is one. This does not use the network."""
+    from huggingface_hub import try_to_load_from_cache
+
+    found = try_to_load_from_cache(repository, name)
+    return found if isinstance(found, str) else None
+
+
 @dataclass(frozen=True)
 class HubFile:
     """One file of a repository on the hub, and the checksum that it must have."""
@@ -16,11 +24,8 @@ class HubFile:
     sha256: str
 
     def cached(self) -> str | None:
-        """The path of an earlier download, if there is one. This does not use the network."""
-        from huggingface_hub import try_to_load_from_cache
-
-        found = try_to_load_from_cache(self.repository, self.name)
-        return found if isinstance(found, str) else None
+        """The path of an earlier download, if there is one."""
+        return cached_file(self.repository, self.name)
 
     def fetch(self, option: str) -> Path:
         """The checked file, downloaded if need be. `option` tells the user how to give a local copy instead."""

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from ..errors import FaceuqError
 from ..imaging.crops import Crop
+from ..io.hub import cached_file
 from .preprocessing import Preprocessing
 from .trunk import Trunk
 
@@ -115,7 +116,12 @@ class ShallowTimmTrunk(_ShallowTrunk):
 def _create_model(name: str, size: int, pretrained: bool) -> nn.Module:
     import timm
 
-    options = {"img_size": size} if timm_config(name).get("fixed_input_size") else {}
+    config = timm_config(name)
+    options: dict[str, Any] = {"img_size": size} if config.get("fixed_input_size") else {}
+    if pretrained and config.get("hf_hub_id"):
+        # timm would ask the hub again for each network, and wait for it where there is no connection.
+        downloaded = cached_file(config["hf_hub_id"], "model.safetensors")
+        options["pretrained_cfg_overlay"] = {"file": downloaded} if downloaded else None
     try:
         return timm.create_model(name, pretrained=pretrained, num_classes=0, **options)
     except Exception as error:  # the hub client raises its HTTP library's errors as well as its own

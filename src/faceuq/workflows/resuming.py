@@ -10,6 +10,7 @@ import yaml
 from ..errors import FaceuqError
 from ..io.atomic import write_text
 from ..io.outputs import remove_left_overs
+from ..networks.identity_losses import ArcFace
 
 # Settings that may differ when a run resumes, since the weights do not depend on them.
 _FREE = (
@@ -25,6 +26,16 @@ _FREE = (
     "run.",
     "job.",  # which follows from the name of the experiment
 )
+# Options that earlier records lack, by the last part of their name, each with the value that those runs had in effect.
+_ADDED = {
+    "head": "pooled",
+    "frozen_stages": 0,
+    "fine_tuning": 0.05,
+    "seen_size": None,
+    "quality_size": None,
+    "shallow": False,
+    "quality_shallow": False,
+}
 _INPUTS, _FINISHED = "run.inputs", "run.finished"  # beside the settings in the record
 _OF_A_FIT = (
     "last.ckpt",
@@ -85,12 +96,22 @@ class WorkingFolder:
         """Whether there is a run here to continue."""
         return bool(self._before) and (self.was_overwriting or not has_product)
 
+    def _recorded(self, name: str) -> Any:
+        """The last run's value of an option."""
+        group, _, option = name.rpartition(".")
+        if name not in self._before:
+            return _ADDED.get(option)
+        has_usual_margin = self._before[name] == ArcFace.usual_margin and f"{group}.head" not in self._before
+        if option == "margin" and has_usual_margin and self._settings.get(name) is None:
+            return None  # which those runs could not say
+        return self._before[name]
+
     def changes(self, inputs: str | None = None) -> list[str]:
         """How this run differs from the last. `inputs` is a fingerprint of its faces and teacher, once known."""
         names = set(self._before)
         if _INPUTS in self._before:  # a record without it is from version 0.1.0, which had fewer options
             names |= set(self._settings)
-        changed = [name for name in sorted(names) if self._before.get(name) != self._settings.get(name)]
+        changed = [name for name in sorted(names) if self._recorded(name) != self._settings.get(name)]
         changed = [name for name in changed if not name.startswith(_FREE)]
         if inputs and self._before.get(_INPUTS, inputs) != inputs:
             changed.append("the data or the recogniser has changed")
