@@ -17,7 +17,7 @@ class PCNet(QualityLearner):
     def objective(self, quality: Tensor, units: Tensor, batch: FaceBatch) -> Tensor:
         """Section 3.2, on all mated pairs of the batch."""
         pairs = mated_pairs(batch.person, batch.photo)
-        scores = (units @ units.T)[pairs[:, 0], pairs[:, 1]]
+        scores = self.scores(units, batch)[pairs[:, 0], pairs[:, 1]]
         return loser_takes_all(quality, pairs, scores)
 
     def figures(self, validation: Validation) -> dict[str, float]:

@@ -7,8 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from faceuq.errors import check_count
 from faceuq.estimators.teachers import EmbeddedFaces, Teachers
 from faceuq.imaging.batches import FaceBatch
+from faceuq.networks.losses import likeness_to_strangers
 from faceuq.networks.quality import QualityNet
 from faceuq.networks.timm_trunk import timm_preprocessing
 
@@ -33,11 +35,14 @@ class QualityLearner(Learner):
         seed: int = 0,
         seen_size: int | None = None,
         shallow: bool = False,
+        strangers: int = 0,
     ) -> None:
+        """`seen_size` and `shallow` are those of `QualityNet`, and `scores` explains `strangers`."""
+        check_count("model.strangers", strangers, least=0)
         super().__init__(teachers.embedding_size, optimization, seed)
-        self.save_hyperparameters(
-            "backbone", "pretrained", "optimization", "seed", "seen_size", "shallow", logger=False
-        )
+        options = ("backbone", "pretrained", "optimization", "seed", "seen_size", "shallow", "strangers")
+        self.save_hyperparameters(*options, logger=False)
+        self.strangers = strangers
         self.teachers = teachers
         preprocessing = timm_preprocessing(backbone, teachers.crop)
         self.network = QualityNet(backbone, preprocessing, pretrained, self.squash, seen_size, shallow)
@@ -46,6 +51,17 @@ class QualityLearner(Learner):
     def objective(self, quality: Tensor, units: Tensor, batch: FaceBatch) -> Tensor:
         """The loss, from the network's quality and the teacher's unit embedding of each face."""
         raise NotImplementedError
+
+    def scores(self, units: Tensor, batch: FaceBatch) -> Tensor:
+        """Of all faces against all, each lowered by how much its two faces resemble their nearest `strangers`.
+
+        A weak teacher finds any two poor faces alike, and would otherwise teach that they are good.
+        """
+        scores = units @ units.T
+        if not self.strangers:
+            return scores
+        likeness = likeness_to_strangers(scores, batch.person, self.teachers.of(batch.person), self.strangers)
+        return scores - (likeness[:, None] + likeness) / 2
 
     def prepare(self, people: int, embedded: Iterable[EmbeddedFaces]) -> None:
         """Called before training, for a method that needs more than a batch at a time.

@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 
 from faceuq.estimators.teachers import References
-from faceuq.networks.losses import loser_takes_all, mated_pairs, set_loss
+from faceuq.networks.losses import likeness_to_strangers, loser_takes_all, mated_pairs, set_loss
 
 
 def test_loser_takes_all_is_the_papers_loss_over_a_batchs_mated_pairs():
@@ -23,6 +23,15 @@ def test_tied_outputs_still_have_a_gradient():
     confidence = torch.full((2,), 0.5, requires_grad=True)
     loser_takes_all(confidence, torch.tensor([[0, 1]]), torch.tensor([0.9])).backward()
     assert (confidence.grad < 0).all()
+
+
+def test_likeness_is_to_the_nearest_strangers_of_the_same_teacher():
+    torch.manual_seed(0)
+    scores, person = torch.rand(7, 7), torch.tensor([0, 0, 1, 1, 2, 3, 3])
+    teacher = torch.tensor([0, 0, 0, 0, 0, 1, 1])  # the last person has no stranger
+    nearest = torch.stack([scores[at, :5][person[:5] != person[at]].sort().values[-2:].mean() for at in range(5)])
+    expected = torch.cat([nearest - nearest.mean(), torch.zeros(2)])
+    torch.testing.assert_close(likeness_to_strangers(scores, person, teacher, 2), expected)
 
 
 def test_set_loss_lowers_the_weight_of_a_face_that_misleads():

@@ -57,7 +57,7 @@ def test_flat_heads_shallow_quality_networks_and_pfe(stored):
     recognizer, pfe = load_recognizer("trained", folder), PFE(folder / "pfe.safetensors")
     pfe.check(recognizer)
     np.testing.assert_allclose(recognizer(images)[0], expected["embedding"], atol=1e-3)
-    assert float(QualityNet.load(folder / "pcnet.safetensors")(images)) == pytest.approx(expected["quality"], abs=1e-3)
+    assert float(QualityNet.load(folder / "pcnet.safetensors")(images)) == pytest.approx(expected["quality"], rel=1e-3)
     faces = Observation(Observer(recognizer), {recognizer.crop: images})
     assert float(pfe(faces)) == pytest.approx(expected["pfe"], rel=1e-3)
 

@@ -20,6 +20,7 @@ gradient_clip: 1.0 # without it, squared error diverges at a rate of 0.1
 quality_backbone: resnet18
 quality_size: null
 quality_shallow: false
+strangers: 0
 classifier:
   backbone: resnet34
   head: pooled

@@ -18,6 +18,7 @@ lr: 2.0e-3
 quality_lr: 2.0e-3
 quality_size: 80
 quality_shallow: true
+strangers: 3
 weight_decay: 0.01
 classifier:
   backbone: resnet18

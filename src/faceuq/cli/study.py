@@ -12,6 +12,7 @@ from ..io.printing import printable
 from .compare import write_comparison
 from .overrides import is_override
 
+_EVALUATE = (sys.executable, "-P", "-m", f"{__package__}.evaluate")  # -P imports nothing from the working folder
 _LONGEST_FOLDER_NAME = 60
 
 
@@ -53,7 +54,7 @@ def run(options: Namespace) -> None:
         folder = options.output / _folder_name(recognizer) / _folder_name(data)
         given = [*options.all, *recognizers[recognizer], *data_sets[data]]
         names = [f"label={recognizer}", f"data.name={data}", f"output_dir={folder}"]
-        command = [sys.executable, "-m", f"{__package__}.evaluate", *flags, *usual, *given, *names]
+        command = [*_EVALUATE, *flags, *usual, *given, *names]
         if subprocess.run(command, check=False).returncode:
             remedy = "Mend that, and repeat the command with --overwrite: what was measured comes from the cache."
             raise FaceuqError(f"The evaluation of {recognizer} on {data} has stopped. {remedy}")

@@ -30,13 +30,19 @@ _PAGES = ("report.html", "report_shareable.html")
 _TABLES = ("pairs.parquet", "faces.parquet", "curves.parquet")
 _RANKINGS = ("ranking.csv", "best_faces.csv")
 
-# The tables of a comparison, and the heading of the first column of each.
+# The tables of a comparison, and the heading of the first column of each: in CSV, and in LaTeX.
+_PAPER_HEADINGS = ("Recogniser", "Method")
 _COMPARED = {
-    "error_rates": "Run",
-    "pauc": "Rejecting by",
-    "decision_risk": "Rejecting by",
-    "refit_tar": "Run",
-    "pooling": "Run",
+    "error_rates": ("Run", "Run"),
+    "pauc": ("Rejecting by", "Rejecting by"),
+    "decision_risk": ("Rejecting by", "Rejecting by"),
+    "refit_tar": ("Run", "Run"),
+    "pooling": ("Run", "Run"),
+    "paper_pauc": _PAPER_HEADINGS,
+    "paper_pauc_area": _PAPER_HEADINGS,
+    "paper_refit_pauc": _PAPER_HEADINGS,
+    "paper_refit_pauc_area": _PAPER_HEADINGS,
+    "paper_decision_risk": _PAPER_HEADINGS,
 }
 
 
@@ -124,10 +130,10 @@ def comparison_files(folder: Path) -> list[str]:
     if not is_own_page(folder / "report.html", "comparison"):
         return []
     own = ["report.html", *_plots(folder, ["report.html"])]
-    for table, heading in _COMPARED.items():
-        if _first_line(folder / f"{table}.csv").startswith(f"{heading},"):
+    for table, (in_csv, in_latex) in _COMPARED.items():
+        if _first_line(folder / f"{table}.csv").startswith(f"{in_csv},"):
             own.append(f"{table}.csv")
-        if f"\\toprule\n{heading} & ".encode() in _content(folder / f"{table}.tex"):
+        if f"\\toprule\n{in_latex} & ".encode() in _content(folder / f"{table}.tex"):
             own.append(f"{table}.tex")
     return own
 

@@ -28,6 +28,17 @@ def loser_takes_all(confidence: Tensor, pairs: Tensor, scores: Tensor) -> Tensor
     return mean_or_zero((lower - scores).square())
 
 
+def likeness_to_strangers(scores: Tensor, person: Tensor, comparable: Tensor, nearest: int) -> Tensor:
+    """For each face of a batch, its mean score to the `nearest` strangers, less what is usual in the batch.
+
+    `scores` are those of all faces against all, and `comparable` is equal for faces whose embeddings share a space.
+    """
+    is_stranger = (person[:, None] != person) & (comparable[:, None] == comparable)
+    highest = scores.where(is_stranger, -math.inf).topk(min(nearest, len(scores))).values
+    likeness = highest.where(highest.isfinite(), math.nan).nanmean(1)
+    return (likeness - likeness.nanmean()).nan_to_num()
+
+
 def set_loss(weights: Tensor, units: Tensor, person: Tensor, comparable: Tensor, scale: float) -> Tensor:
     """MNet's objective: the weighted mean of half a person's faces must pick out the other half among the batch.
 

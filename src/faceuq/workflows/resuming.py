@@ -35,6 +35,7 @@ _ADDED = {
     "quality_size": None,
     "shallow": False,
     "quality_shallow": False,
+    "strangers": 0,
 }
 _INPUTS, _FINISHED = "run.inputs", "run.finished"  # beside the settings in the record
 _OF_A_FIT = (
