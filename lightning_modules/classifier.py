@@ -31,7 +31,7 @@ class FaceClassifier(Learner):
         embedding_size: int = 512,
         dropout: float = 0.4,
         loss: str = "softmax",
-        scale: float = 64.0,
+        scale: float | None = None,
         margin: float | None = None,
         optimization: Mapping[str, Any] | None = None,
         seed: int = 0,

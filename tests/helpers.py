@@ -103,5 +103,6 @@ def random_embeddings(people=30, each=6, noise=0.6):
 
 
 def train_small_recognizer(faces, output):
-    budget = ["budget.steps=250", "budget.lr=1e-2"]
+    budget = ["budget.steps=250", "model.head=pooled", "model.dropout=0.2"]
+    budget += ["model.loss=arcface", "model.scale=24", "model.margin=0.15"]
     run("train", "experiment=classifier", *TINY, *budget, f"data.root={faces}", f"output_dir={output}")

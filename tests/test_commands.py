@@ -245,7 +245,12 @@ def test_help_and_import_load_no_heavy_library():
     assert all("output_dir" in launch(script, "--help").stdout for script in ("train", "evaluate"))
 
 
-@pytest.mark.parametrize("preset", sorted(path.stem for path in Path(ROOT, "configs/experiment").glob("*_*.yaml")))
+PRESETS = [
+    path.stem for paper in ("huber", "pcnet") for path in Path(ROOT, "configs/experiment").glob(f"{paper}_*.yaml")
+]
+
+
+@pytest.mark.parametrize("preset", sorted(PRESETS))
 def test_each_paper_preset_runs(tmp_path, recognizer, faces, preset):
     miniatures.ijb_nist(tmp_path, flat=True)
     data = [f"data.root={tmp_path}"] if preset.startswith("pcnet") else ["data=folders", f"data.root={faces}"]

@@ -27,5 +27,5 @@ classifier:
   embedding_size: 256
   dropout: 0.2
   loss: contrastive
-  scale: 10
+  scale: null
   degradation: 0.1

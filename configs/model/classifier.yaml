@@ -9,8 +9,8 @@ dropout: ${budget.classifier.dropout}
 frozen_stages: ${budget.classifier.frozen_stages} # of a network that starts from trained weights
 fine_tuning: 0.05 # with recognizer=, the learning rate is multiplied by this
 loss: ${budget.classifier.loss} # contrastive, softmax, arcface, cosface, magface or adaface
-scale: ${budget.classifier.scale}
-margin: ${budget.classifier.margin} # null: that of the loss's paper
+scale: ${budget.classifier.scale} # null: that of the loss's paper
+margin: ${budget.classifier.margin} # likewise
 seed: ${seed}
 optimization:
   optimizer: ${budget.optimizer} # sgd or adamw

@@ -24,14 +24,15 @@ _LEAST_DEVIATION = 1e-3
 
 
 class IdentityLoss(nn.Module):
-    """Turns a batch's embeddings and person numbers into a loss. With `margin=None` it has its paper's."""
+    """Turns a batch's embeddings and person numbers into a loss. A scale or margin of None is its paper's."""
 
+    usual_scale = 64.0
     usual_margin = 0.0
     least_faces = 1  # of a person, for the loss to learn from them
 
-    def __init__(self, embedding_size: int, people: int, scale: float, margin: float | None) -> None:
+    def __init__(self, embedding_size: int, people: int, scale: float | None, margin: float | None) -> None:
         super().__init__()
-        self.scale = scale
+        self.scale = self.usual_scale if scale is None else scale
         self.margin = self.usual_margin if margin is None else margin
 
 
@@ -41,6 +42,7 @@ class Contrastive(IdentityLoss):
     It has no centres to learn, so it is the one for short runs, and for people with few images each.
     """
 
+    usual_scale = 10.0
     least_faces = 2
 
     def forward(self, embeddings: Tensor, person: Tensor) -> Tensor:
@@ -58,7 +60,7 @@ class Contrastive(IdentityLoss):
 class Softmax(IdentityLoss):
     """Cross-entropy over all people, each of whom has a learned centre."""
 
-    def __init__(self, embedding_size: int, people: int, scale: float, margin: float | None) -> None:
+    def __init__(self, embedding_size: int, people: int, scale: float | None, margin: float | None) -> None:
         super().__init__(embedding_size, people, scale, margin)
         self.centres = nn.Parameter(_CENTRE_STD * torch.randn(people, embedding_size))
 
@@ -138,7 +140,7 @@ class AdaFace(MarginSoftmax):
     usual_margin = 0.4
     moments: Tensor  # the running mean and deviation of the norms; zeros until the first batch
 
-    def __init__(self, embedding_size: int, people: int, scale: float, margin: float | None) -> None:
+    def __init__(self, embedding_size: int, people: int, scale: float | None, margin: float | None) -> None:
         super().__init__(embedding_size, people, scale, margin)
         self.register_buffer("moments", torch.zeros(2))
 
@@ -167,7 +169,9 @@ _LOSSES: dict[str, type[IdentityLoss]] = {
 }
 
 
-def identity_loss(name: str, embedding_size: int, people: int, scale: float, margin: float | None) -> IdentityLoss:
+def identity_loss(
+    name: str, embedding_size: int, people: int, scale: float | None, margin: float | None
+) -> IdentityLoss:
     """The loss that `model.loss` names."""
     check_choice("model.loss", name, tuple(_LOSSES))
     return _LOSSES[name](embedding_size, people, scale, margin)

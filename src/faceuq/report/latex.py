@@ -6,8 +6,8 @@ from typing import Any
 
 from .page import BEST, REFITTED, TIED, Marked, Table
 
-# The signs take no room, so that the digits of a column stay in line.
-_MARKS = {BEST: r"\textbf{NUMBER}", TIED: r"NUMBER\rlap{$^\dagger$}", REFITTED: r"NUMBER\rlap{$^\ddagger$}"}
+# With # for the number. The signs take no room, so that the digits of a column stay in line.
+_MARKS = {BEST: r"\textbf{#}", TIED: r"#\rlap{$^\dagger$}", REFITTED: r"#\rlap{$^\ddagger$}"}
 
 _ESCAPES = str.maketrans(
     {
@@ -30,7 +30,7 @@ def _escaped(text: str) -> str:
 def _cell(cell: Any, text: str) -> str:
     if not isinstance(cell, Marked):
         return _escaped(text)
-    return _MARKS[cell.sign].replace("NUMBER", _escaped(text.removesuffix(cell.sign)))
+    return _MARKS[cell.sign].replace("#", _escaped(text.removesuffix(cell.sign)))
 
 
 def _line(cells: Sequence[str]) -> str:
@@ -43,7 +43,8 @@ def _blocks(rows: Sequence[Sequence[str]]) -> list[str]:
     for heading, block in groupby(rows, key=lambda row: row[0]):
         own = [row[1:] for row in block]
         lines.append(r"\midrule")
-        lines.append(_line([rf"\multicolumn{{{len(own[0])}}}{{l}}{{\emph{{{heading}}}}}"]))
+        span = r"\multicolumn{" + str(len(own[0])) + "}{l}"
+        lines.append(_line([span + r"{\emph{" + heading + "}}"]))
         lines += map(_line, own)
     return lines
 
