@@ -15,9 +15,10 @@ install: .venv/.installed
 
 demo: install
 	$(BIN)/python train.py experiment=classifier data=synthetic budget=demo output_dir="$(DEMO)/classifier"
-	$(BIN)/python train.py experiment=pcnet data=synthetic data.split=calibration budget=demo \
+	$(BIN)/python train.py experiment=pcnet data=synthetic data.split=calibration budget=demo budget.steps=300 \
 		recognizer=trained recognizer.weights="$(DEMO)/classifier" output_dir="$(DEMO)/pcnet"
-	$(BIN)/python train.py experiment=confidence data=synthetic data.split=calibration confidence.steps=300 \
+	$(BIN)/python train.py experiment=confidence data=synthetic data.split=calibration \
+		confidence.steps=200 confidence.copies=1 confidence.cameras=2 \
 		recognizer=trained recognizer.weights="$(DEMO)/classifier" output_dir="$(DEMO)/confidence"
 	$(BIN)/python evaluate.py data=synthetic data.split=test verifier="$(DEMO)/confidence/verifier" \
 		pcnet="$(DEMO)/pcnet/pcnet.safetensors" output_dir="$(DEMO)/evaluation"
