@@ -1,4 +1,4 @@
-# Under a minute on two cores, for generated faces. Nothing is downloaded.
+# About a minute on two cores, for generated faces. Nothing is downloaded.
 defaults:
   - small
 

@@ -1,4 +1,4 @@
-faceqan: # each attack costs about eleven passes through the recogniser
+faceqan: # each step of each attack is a pass through the recogniser, and one back
   _target_: faceuq.estimators.FaceQAN
   attacks: 10
   steps: 5

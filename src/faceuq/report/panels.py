@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -19,10 +18,10 @@ _MARKS_PER_LINE = 4
 _TURNS = 5  # the marks of so many lines are staggered
 
 # In inches.
-_COLUMN_WIDTH, _PAGE_WIDTH = 3.3, 6.9
+_COLUMN_WIDTH, _PAGE_WIDTH = 3.15, 6.5
 _MOST_IN_A_COLUMN = 2  # panels side by side
 _PANEL_HEIGHT, _LEGEND_ROW, _MARGINS = 1.65, 0.125, 0.4
-_LEGEND_COLUMN_WIDTH = 1.6
+_LEGEND_COLUMN_WIDTH = 1.5
 
 _SMALL_TEXT = 6  # points
 _TICKS = 5
@@ -52,7 +51,7 @@ def _styles(panels: Panels) -> dict[str, dict[str, Any]]:
 def _draw_panel(axes: Axes, chart: Chart, styles: dict[str, dict[str, Any]]) -> None:
     for line in chart.series:
         shown = drawable(line, chart.log)
-        axes.plot(np.asarray(line.x)[shown], np.asarray(line.y)[shown], label=line.label, **styles[line.label])
+        axes.plot(line.x[shown], line.y[shown], label=line.label, **styles[line.label])
     axes.xaxis.set_major_locator(MaxNLocator(_TICKS, steps=[1, 2, 5, 10]))
     scale_axes(axes, chart)
     axes.tick_params(labelsize=_SMALL_TEXT, length=2, pad=1.5)

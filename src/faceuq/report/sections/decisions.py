@@ -6,6 +6,7 @@ from ...evaluation.results import Results
 from ...metrics.functional.contest import NO_GAIN, Contest
 from ...metrics.functional.reject import LIMIT
 from ..page import TEXT, Chart, Finding, HeatMaps, Section, Series, Table
+from ..wording import label
 from .contests import contest_series, contest_table, difference, named_series, too_few_errors
 
 _RISK_TITLE = "Wrong decisions against rejection"
@@ -29,7 +30,7 @@ def _findings(contest: Contest) -> list[Finding]:
         gap = contest.gap(name, BASELINE)
         is_gain, verb = difference(gap)
         figures = f"decision risk {estimate.value:.3f}, p = {gap.p_value():.3f}"
-        text = f"The {name} confidence {verb} that distance ({figures})."
+        text = f"The {label(name)} confidence {verb} that distance ({figures})."
         findings.append(Finding("good" if is_gain else "bad", text))
     return findings
 
