@@ -77,3 +77,6 @@ def test_what_they_cannot_be_fitted_on_is_refused(tmp_path, earlier, faces, trai
     another = load_recognizer("trained", trained, std=50)
     with pytest.raises(FaceuqError, match="of another recogniser"):
         faceuq.evaluate(Folders(faces), another, confidences={"qmagface": QMagFace(tmp_path)}, check_inputs=False)
+    (tmp_path / "pairs.parquet").write_bytes(b"cut short")
+    with pytest.raises(FaceuqError, match="is damaged"):
+        PICScore(tmp_path)

@@ -29,9 +29,13 @@ class EarlierPairs:
 
     def _read(self, name: str, *columns: str) -> pa.Table:
         """Those of these columns that the table has."""
-        with existing_file(self.folder / name, "evaluation's table").open("rb") as file:
-            table = pq.ParquetFile(file)
-            return table.read([column for column in columns if column in table.schema_arrow.names])
+        path = existing_file(self.folder / name, "evaluation's table")
+        try:
+            with path.open("rb") as file:
+                table = pq.ParquetFile(file)
+                return table.read([column for column in columns if column in table.schema_arrow.names])
+        except pa.ArrowInvalid as error:
+            raise FaceuqError(f"{path} is damaged ({error}). Run that evaluation again.") from error
 
     def lower_quality(self, estimator: str) -> Tensor:
         """For each pair, the lower of the values that an estimator gave its faces."""

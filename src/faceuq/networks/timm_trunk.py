@@ -66,8 +66,8 @@ class _ShallowTrunk(Trunk):
     def __init__(self, name: str, size: int, pretrained: bool, remedy: str) -> None:
         """`remedy` is the option for a model that timm cannot cut short."""
         super().__init__()
-        self.model: Any = _create_model(name, size, pretrained)
-        if not hasattr(type(self.model), "prune_intermediate_layers"):
+        self.model = _create_model(name, size, pretrained)
+        if not hasattr(self.model, "prune_intermediate_layers"):
             raise FaceuqError(f"timm gives no feature map of {name}. Pass {remedy}.")
         strides = [level["reduction"] for level in self.model.feature_info]
         self.level = max((at for at, stride in enumerate(strides) if stride <= _MAP_STRIDE), default=len(strides) - 1)
@@ -113,7 +113,7 @@ class ShallowTimmTrunk(_ShallowTrunk):
         return self.maps(pixels).mean((2, 3))
 
 
-def _create_model(name: str, size: int, pretrained: bool) -> nn.Module:
+def _create_model(name: str, size: int, pretrained: bool) -> Any:
     import timm
 
     config = timm_config(name)
